@@ -1,0 +1,3 @@
+"""Software for an autonomous underwater camera that counts gelatinous zooplankton."""
+
+__version__ = "0.1.0"

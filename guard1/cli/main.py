@@ -1,0 +1,36 @@
+"""The `guard1` command."""
+
+import os
+from typing import Any
+
+import click
+
+from guard1 import __version__
+from guard1.cli import instrument, process, shore, telemetry, training
+from guard1.errors import Guard1Error
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Guard1Error as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="guard1")
+def main() -> None:
+    """Count gelatinous zooplankton with an autonomous underwater camera. Start with `guard1 demo`."""
+    # Idle BLAS threads double the CPU cost of importing numpy, and nothing here gains from them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+for module in (instrument, process, shore, telemetry, training):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,1 @@
+"""Typed, immutable settings, and the YAML file that they are read from."""

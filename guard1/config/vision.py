@@ -1,0 +1,73 @@
+"""The settings of the vision path. A model carries those that it was trained with."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from guard1.config.values import NotNegative, Settings
+
+Polarity = Literal["bright", "dark"]
+
+
+class Scale(Settings, frozen=True, kw_only=True):
+    """One pass of section 2.3 of the GUARD1 paper. Lengths are pixels of the shrunken frame."""
+
+    shrink: Literal[1, 2, 4, 8, 16]
+    # 0 leaves out CLAHE.
+    clahe_clip: Annotated[float, Meta(ge=0, le=40)]
+    box_px: Annotated[int, Meta(ge=3, le=1001)]
+    # Foreground exceeds the background by this much, plus `noise_sigmas` times the noise around it.
+    brighter_by_grey: NotNegative
+    # 0 gives the paper's plain moving average and global threshold.
+    noise_sigmas: NotNegative
+    closing_px: Annotated[int, Meta(ge=0, le=51)]
+    min_area_px: NotNegative
+    min_length_px: NotNegative
+    # Half of a region's contour must have a Sobel magnitude above this.
+    edge_magnitude: NotNegative
+
+
+class VisionSettings(Settings, frozen=True, kw_only=True):
+    polarity: Polarity = "bright"
+    # A frame is halved until another halving would take its long side below this. The result is the working frame.
+    working_px: Annotated[int, Meta(ge=32, le=4096)] = 640
+    scales: Annotated[tuple[Scale, ...], Meta(min_length=1, max_length=8)]
+    # Bounds the work on one frame. The largest regions are kept, and the frame is flagged as crowded.
+    max_regions: Annotated[int, Meta(ge=1, le=2000)] = 400
+
+
+# The paper's single scale. It gives no thresholds; these kept over 90% of real, transparent ctenophores.
+PAPER = VisionSettings(
+    scales=(
+        Scale(
+            shrink=1,
+            clahe_clip=2,
+            box_px=21,
+            brighter_by_grey=10,
+            noise_sigmas=0,
+            closing_px=0,
+            min_area_px=30,
+            min_length_px=0,
+            edge_magnitude=25,
+        ),
+    )
+)
+
+
+def _open_water(shrink: Literal[2, 4, 8], clahe_clip: float, box_px: int, grey: float, length_px: float) -> Scale:
+    return Scale(
+        shrink=shrink,
+        clahe_clip=clahe_clip,
+        box_px=box_px,
+        brighter_by_grey=grey,
+        noise_sigmas=2.5,
+        closing_px=3,
+        min_area_px=length_px * 2,
+        min_length_px=length_px,
+        edge_magnitude=6,
+    )
+
+
+OPEN_WATER = VisionSettings(
+    scales=(_open_water(2, 1, 25, 4, 6), _open_water(4, 0, 41, 2, 8), _open_water(8, 0, 61, 2, 10))
+)

@@ -1,0 +1,1 @@
+"""The deployment folder: the database, the images and counts.csv."""

@@ -1,0 +1,68 @@
+"""Reading the record without changing a byte of it, also from a read-only card or a copy pulled mid-write."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from guard1.config.schema import Config
+from guard1.errors import LogError
+from guard1.logbook.schema import DATABASE_NAME, FORMAT_VERSION
+from guard1.records import Frame
+
+
+def is_deployment(folder: Path) -> bool:
+    return (folder / DATABASE_NAME).is_file()
+
+
+@contextmanager
+def read_log(folder: Path) -> Iterator[sqlite3.Connection]:
+    """A read-only connection to the tables of `guard1.logbook.schema`. Rows can be indexed by column name."""
+    if not is_deployment(folder):
+        raise LogError(f"{folder} has no {DATABASE_NAME}. Give a folder written by guard1 run, process or demo.")
+    with ExitStack() as stack:
+        try:
+            database = _connect(folder / DATABASE_NAME, stack)
+            check_format(database, folder)
+            yield database
+        except sqlite3.DatabaseError as error:
+            raise LogError(f"{folder / DATABASE_NAME} cannot be read: {error}.") from error
+
+
+def _connect(path: Path, stack: ExitStack) -> sqlite3.Connection:
+    database = stack.enter_context(closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)))
+    try:
+        database.execute("PRAGMA schema_version")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+            raise
+        # A write was cut short. Undoing it changes the file, so that is done on a copy.
+        import shutil
+        import tempfile
+
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for name in (path.name, f"{path.name}-journal"):
+            shutil.copyfile(path.with_name(name), scratch / name)
+        database = stack.enter_context(closing(sqlite3.connect(scratch / path.name)))
+    database.row_factory = sqlite3.Row
+    return database
+
+
+def check_format(database: sqlite3.Connection, folder: Path) -> None:
+    version = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise LogError(f"The log in {folder} has format {version}, from a later release. Upgrade guard1.")
+    if version != FORMAT_VERSION:
+        raise LogError(f"{folder / DATABASE_NAME} is not a guard1 log.")
+
+
+def frame_from_row(row: sqlite3.Row) -> Frame:
+    return msgspec.convert(dict(row), Frame)
+
+
+def logged_config(database: sqlite3.Connection) -> Config:
+    """The settings of the latest run."""
+    row = database.execute("SELECT config FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+    return msgspec.json.decode(row[0], type=Config) if row else Config()

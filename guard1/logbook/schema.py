@@ -1,0 +1,85 @@
+"""The tables of log.sqlite. Rows are ordered by their ids, never by the clock."""
+
+from guard1.records import FEATURE_NAMES
+
+DATABASE_NAME = "log.sqlite"
+FORMAT_VERSION = 1
+
+SCHEMA = f"""
+CREATE TABLE log (
+    generation TEXT NOT NULL,       -- random; a log started after damage has another
+    origin TEXT NOT NULL            -- 'instrument' or 'process'
+);
+CREATE TABLE runs (                 -- a row whenever the software, the settings or the model change
+    id INTEGER PRIMARY KEY,
+    time_s REAL NOT NULL,
+    version TEXT NOT NULL,
+    config TEXT NOT NULL,           -- JSON
+    model_sha256 TEXT NOT NULL,
+    model_card TEXT NOT NULL        -- JSON
+);
+CREATE TABLE frames (               -- a row when the image is safe
+    id INTEGER PRIMARY KEY,
+    time_s REAL NOT NULL,
+    time_source TEXT NOT NULL,
+    file TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    size_bytes INTEGER NOT NULL,
+    image TEXT,
+    lighting TEXT NOT NULL,
+    light_lux REAL,
+    exposure_s REAL,
+    iso REAL,
+    depth_m REAL,
+    interval_s REAL
+);
+CREATE TABLE results (              -- a row when the frame is analysed, in the order of frames
+    frame_id INTEGER PRIMARY KEY REFERENCES frames,
+    run_id INTEGER NOT NULL REFERENCES runs,
+    count INTEGER,                  -- NULL for a frame that could not be judged
+    unknowns INTEGER NOT NULL,
+    rejected INTEGER NOT NULL,      -- all of them, also where rois holds a sample
+    static INTEGER NOT NULL,
+    taxa TEXT NOT NULL,             -- JSON: the count by label
+    flags TEXT NOT NULL,            -- separated by spaces; empty for a good frame
+    width_px INTEGER,
+    height_px INTEGER,
+    brightness_grey REAL,
+    saturated_share REAL,
+    noise_grey REAL,
+    sharpness REAL,
+    particles INTEGER
+);
+CREATE TABLE rois (
+    frame_id INTEGER NOT NULL REFERENCES frames,
+    number INTEGER NOT NULL,        -- from 1 in each frame
+    label TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    score REAL NOT NULL,
+    ensemble_score REAL,
+    weight REAL NOT NULL,
+    left_px INTEGER NOT NULL,       -- the box, in the original image
+    top_px INTEGER NOT NULL,
+    width_px INTEGER NOT NULL,
+    height_px INTEGER NOT NULL,
+    crop TEXT,                      -- relative to the deployment folder
+    {", ".join(f"{name} REAL" for name in FEATURE_NAMES)},
+    PRIMARY KEY (frame_id, number)
+) WITHOUT ROWID;
+CREATE TABLE readings (
+    id INTEGER PRIMARY KEY,
+    time_s REAL NOT NULL,
+    name TEXT NOT NULL,             -- with its unit, such as battery_v
+    value REAL NOT NULL
+);
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    time_s REAL NOT NULL,
+    kind TEXT NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE TABLE state (                -- what must survive a restart; it commits with the rows that it describes
+    name TEXT PRIMARY KEY,
+    value BLOB NOT NULL
+) WITHOUT ROWID;
+"""

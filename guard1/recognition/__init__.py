@@ -1,0 +1,1 @@
+"""Frozen models: from one frame to scored regions."""

@@ -1,0 +1,1 @@
+"""After recovery: abundance, report, review and exports."""

@@ -1,0 +1,1 @@
+"""A sea with known truth, emulated devices and a virtual clock."""

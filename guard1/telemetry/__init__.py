@@ -1,0 +1,1 @@
+"""Packets, the outbox and the host platform's protocol."""

@@ -1,0 +1,1 @@
+"""Data sets, and the methods that turn them into models."""

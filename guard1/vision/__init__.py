@@ -1,0 +1,1 @@
+"""Pure functions on arrays: from image bytes to measured regions."""
