@@ -1,0 +1,92 @@
+"""Frozen binary classifiers on the eleven features. Each gives a score from 0 to 1, and says yes above a half."""
+
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from guard1.recognition.formula import Formula, check_formula, evaluate
+from guard1.records import FEATURE_NAMES
+from guard1.vision.arrays import Floats
+
+_EACH_FEATURE = Meta(min_length=len(FEATURE_NAMES), max_length=len(FEATURE_NAMES))
+PerFeature = Annotated[tuple[float, ...], _EACH_FEATURE]
+
+
+class Scaling(Struct, frozen=True, kw_only=True):
+    """A feature becomes (x − centre) / spread, where x is its value, or log(1 + value) if `logarithmic`."""
+
+    logarithmic: Annotated[tuple[bool, ...], _EACH_FEATURE]
+    centre: PerFeature
+    spread: Annotated[tuple[Annotated[float, Meta(gt=0)], ...], _EACH_FEATURE]
+
+    def apply(self, features: Floats) -> Floats:
+        scaled: Floats = (np.where(self.logarithmic, np.log1p(np.abs(features)), features) - self.centre) / self.spread
+        return scaled
+
+
+class Ensemble(Struct, frozen=True, kw_only=True, tag="ensemble"):
+    """Equation 6 of the GUARD1 paper. The score is the share of members that vote yes."""
+
+    scaling: Scaling
+    members: Annotated[tuple[Formula, ...], Meta(min_length=1, max_length=1000)]
+
+    def __post_init__(self) -> None:
+        for member in self.members:
+            check_formula(member)
+
+    def score(self, features: Floats) -> Floats:
+        columns = dict(zip(FEATURE_NAMES, self.scaling.apply(features).T, strict=True))
+        votes = np.zeros(len(features))
+        with np.errstate(all="ignore"):
+            for member in self.members:
+                votes += evaluate(member, columns) > 0
+        return votes / len(self.members)
+
+
+class Linear(Struct, frozen=True, kw_only=True, tag="linear"):
+    scaling: Scaling
+    weights: PerFeature
+    intercept: float
+
+    def score(self, features: Floats) -> Floats:
+        return _squashed(self.scaling.apply(features) @ self.weights + self.intercept)
+
+
+class Kernel(Struct, frozen=True, kw_only=True, dict=True, tag="kernel"):
+    """A support vector machine with the Gaussian kernel of equation 4, on the features at the positions `used`."""
+
+    scaling: Scaling
+    used: tuple[Annotated[int, Meta(ge=0, lt=len(FEATURE_NAMES))], ...]
+    gamma: float
+    support: Annotated[tuple[tuple[float, ...], ...], Meta(min_length=1)]
+    coefficients: tuple[float, ...]
+    intercept: float
+
+    def __post_init__(self) -> None:
+        if len(self.coefficients) != len(self.support) or any(len(row) != len(self.used) for row in self.support):
+            raise ValueError("the support vectors do not match their coefficients")
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats]:
+        return np.array(self.support), np.array(self.coefficients)
+
+    def score(self, features: Floats) -> Floats:
+        support, coefficients = self._arrays
+        rows = self.scaling.apply(features)[:, self.used]
+        margins = [
+            np.exp(-self.gamma * _squared_distances(block, support)) @ coefficients
+            for block in np.array_split(rows, len(rows) // 256 + 1)
+        ]
+        return _squashed(np.concatenate(margins) + self.intercept)
+
+
+def _squared_distances(first: Floats, second: Floats) -> Floats:
+    distances: Floats = np.vecdot(first, first)[:, None] + np.vecdot(second, second) - 2 * first @ second.T
+    return distances
+
+
+def _squashed(margins: Floats) -> Floats:
+    scores: Floats = 0.5 + np.tanh(margins) / 2
+    return scores

@@ -1,0 +1,69 @@
+"""One frame to scored RoIs. It keeps no state, so frames can be done in any order, anywhere."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from guard1.config.recognition import MaskedRegion
+from guard1.recognition.model import Model
+from guard1.recognition.scoring import score_regions
+from guard1.recognition.selection import distinct
+from guard1.records import Box, Roi, Verdict
+from guard1.vision.arrays import Boxes
+from guard1.vision.candidates import find_candidates
+from guard1.vision.crops import crop_jpeg, cut_crops
+from guard1.vision.decode import Picture
+from guard1.vision.pyramid import Pyramid
+
+# A rejected object is kept as an unknown if it is this long, and its score is this share of the threshold.
+_UNKNOWN_LENGTH_PX = 32
+_UNKNOWN_SCORE_SHARE = 0.25
+
+
+class Findings(NamedTuple):
+    rois: list[Roi]
+    crowded: bool
+    particles: int
+
+
+def recognise(model: Model, picture: Picture, pyramid: Pyramid, masks: Sequence[MaskedRegion] = ()) -> Findings:
+    card = model.card
+    boxes, features, crowded, particles = find_candidates(pyramid, card.vision, _mask_boxes(masks, picture))
+    if not len(boxes):
+        return Findings([], crowded, particles)
+    scores = score_regions(model, features, lambda chosen, side_px: cut_crops(pyramid, boxes[chosen], side_px))
+    # The regions of a single scale never share a pixel.
+    kept = distinct(boxes, scores.target, card.threshold) if len(card.vision.scales) > 1 else range(len(boxes))
+
+    rois = []
+    for index in kept:
+        box, score = boxes[index].tolist(), float(scores.target[index])
+        verdict = _verdict(score, card.threshold, max(box[2:]))
+        rois.append(
+            Roi(
+                box=Box(*(value * picture.shrink for value in box)),
+                label=card.labels[scores.label[index]],
+                verdict=verdict,
+                score=round(score, 4),
+                ensemble_score=None if scores.ensemble is None else float(scores.ensemble[index]),
+                features=tuple(features[index].tolist()),
+                crop_jpeg=None if verdict is Verdict.REJECTED else crop_jpeg(picture.grey, box),
+            )
+        )
+    return Findings(rois, crowded, particles)
+
+
+def _verdict(score: float, threshold: float, length_px: int) -> Verdict:
+    if score > threshold:
+        return Verdict.COUNTED
+    unsure = score >= _UNKNOWN_SCORE_SHARE * threshold and length_px >= _UNKNOWN_LENGTH_PX
+    return Verdict.UNKNOWN if unsure else Verdict.REJECTED
+
+
+def _mask_boxes(masks: Sequence[MaskedRegion], picture: Picture) -> Boxes | None:
+    if not masks:
+        return None
+    shares = np.array([(mask.left, mask.top, mask.right - mask.left, mask.bottom - mask.top) for mask in masks])
+    boxes: Boxes = shares * (picture.grey.shape[::-1] * 2)
+    return boxes

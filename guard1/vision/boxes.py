@@ -1,0 +1,31 @@
+"""How boxes overlap."""
+
+import numpy as np
+
+from guard1.vision.arrays import Boxes, Floats
+
+
+def areas(boxes: Boxes) -> Floats:
+    return boxes[:, 2] * boxes[:, 3]
+
+
+def intersections(first: Boxes, second: Boxes) -> Floats:
+    """The area that each of `first` (rows) shares with each of `second` (columns)."""
+    ends = np.minimum((first[:, :2] + first[:, 2:])[:, None], second[:, :2] + second[:, 2:])
+    sides = np.maximum(ends - np.maximum(first[:, None, :2], second[:, :2]), 0)
+    shared: Floats = sides[..., 0] * sides[..., 1]
+    return shared
+
+
+def overlaps(first: Boxes, second: Boxes) -> Floats:
+    """Intersection over union."""
+    shared = intersections(first, second)
+    ratios: Floats = shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+    return ratios
+
+
+def centred_in(boxes: Boxes, zones: Boxes) -> Floats:
+    """Whether each box has its centre in any zone."""
+    centres = (boxes[:, :2] + boxes[:, 2:] / 2)[:, None]
+    inside = (centres >= zones[:, :2]) & (centres <= zones[:, :2] + zones[:, 2:])
+    return np.asarray(inside.all(axis=2).any(axis=1))

@@ -1,0 +1,48 @@
+"""Cut-outs of regions, for networks and for people."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from guard1.vision.arrays import Boxes, Crops, Floats, Grey
+from guard1.vision.pyramid import Pyramid
+
+# A network sees some water around a region, which tells a whole animal from a piece of something larger.
+_CONTEXT = 1.25
+_CONTEXT_PX = 8
+# Keeps the noise of flat water from being stretched to full contrast.
+_CONTRAST_FLOOR_GREY = 2.0
+_KEPT_CROP_PX = 256
+
+
+def cut_crops(pyramid: Pyramid, boxes: Boxes, side_px: int) -> Crops:
+    """A square around each box, resampled to `side_px`."""
+    crops = np.empty((len(boxes), side_px, side_px), np.uint8)
+    for crop, (left, top, width, height) in zip(crops, boxes.tolist(), strict=True):
+        step = (max(width, height) * _CONTEXT + _CONTEXT_PX) / side_px
+        # Sampling a level about as fine as the crop keeps thin tentacles from falling between samples.
+        shrink = 1 << max(0, int(step * 1.3).bit_length() - 1)
+        x, y = ((centre - step * (side_px - 1) / 2) / shrink - 0.5 for centre in (left + width / 2, top + height / 2))
+        to_frame = np.array([[step / shrink, 0, x], [0, step / shrink, y]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cv2.warpAffine(pyramid[shrink], to_frame, (side_px, side_px), crop, flags, cv2.BORDER_REPLICATE)
+    return crops
+
+
+def normalised(crops: Floats) -> Floats:
+    """Crops in float32, with brightness and contrast taken out. Torch tensors work too."""
+    centred = crops - crops.mean(axis=(-2, -1), keepdims=True)
+    scaled: Floats = centred / ((centred * centred).mean(axis=(-2, -1), keepdims=True) ** 0.5 + _CONTRAST_FLOOR_GREY)
+    return scaled
+
+
+def crop_jpeg(grey: Grey, box: Sequence[int]) -> bytes:
+    """The box, in pixels of `grey`, with a margin, at most 256 px long."""
+    left, top, width, height = box
+    margin = max(width, height) // 6 + 6
+    crop = grey[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
+    if (excess := max(crop.shape) / _KEPT_CROP_PX) > 1:
+        size = [max(1, round(side / excess)) for side in crop.shape[::-1]]
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()

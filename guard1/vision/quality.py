@@ -1,0 +1,54 @@
+"""Measures of a whole frame, and the doubts that they cast on its count."""
+
+import cv2
+import numpy as np
+
+from guard1.config.vision import Polarity
+from guard1.records import Flag, Lighting, Quality
+from guard1.vision.arrays import Grey
+from guard1.vision.pyramid import Pyramid
+
+_DARK_GREY = 6
+_OVEREXPOSED_SHARE = 0.25
+_TURBID_PARTICLES = 200
+# Clear water sends little of the lamp's light back.
+_TURBID_LAMP_GREY = 130
+_BLURRED_SHARPNESS = 0.12
+# With less structure than this there is nothing by which to judge focus.
+_STRUCTURE_GREY = 12
+
+
+def is_blank(grey: Grey) -> bool:
+    darkest, brightest, _, _ = cv2.minMaxLoc(grey)
+    return darkest == brightest
+
+
+def measure_quality(grey: Grey, pyramid: Pyramid, particles: int) -> Quality:
+    rows = np.ascontiguousarray(grey[::8])
+    steps = cv2.absdiff(rows[:, 1:], rows[:, :-1]) if grey.shape[1] > 1 else np.zeros(1)
+    fine, coarse = (_strongest_detail(pyramid[shrink]) for shrink in (2, 8))
+    return Quality(
+        brightness_grey=cv2.mean(rows)[0],
+        saturated_share=int(np.count_nonzero(rows >= 250)) / rows.size,
+        # For Gaussian noise, the mean step between neighbours is 1.13 σ.
+        noise_grey=cv2.mean(steps)[0] / 1.13,
+        sharpness=min(1.0, fine / coarse) if coarse > _STRUCTURE_GREY else 1.0,
+        particles=particles,
+    )
+
+
+def _strongest_detail(grey: Grey) -> float:
+    return cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_INF)
+
+
+def quality_flags(quality: Quality, lighting: Lighting, polarity: Polarity) -> tuple[Flag, ...]:
+    # Against a back light, a bright field is as it should be.
+    front_lit = polarity == "bright"
+    veiled = front_lit and lighting in (Lighting.LAMP, Lighting.FLASH) and quality.brightness_grey > _TURBID_LAMP_GREY
+    doubts = {
+        Flag.DARK: quality.brightness_grey < _DARK_GREY,
+        Flag.OVEREXPOSED: front_lit and quality.saturated_share > _OVEREXPOSED_SHARE,
+        Flag.TURBID: veiled or quality.particles > _TURBID_PARTICLES,
+        Flag.BLURRED: quality.sharpness < _BLURRED_SHARPNESS,
+    }
+    return tuple(flag for flag, applies in doubts.items() if applies)

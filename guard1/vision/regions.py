@@ -1,0 +1,40 @@
+"""Region of interest identification: section 2.3.3 of the GUARD1 paper."""
+
+import cv2
+import numpy as np
+
+from guard1.config.vision import Scale
+from guard1.vision.arrays import Contour, Floats, Grey
+
+_NEIGHBOURS = np.array([(dx, dy) for dy in (-1, 0, 1) for dx in (-1, 0, 1)])
+_SOBEL = np.array([[-1, 0, 1, -2, 0, 2, -1, 0, 1], [-1, -2, -1, 0, 0, 0, 1, 2, 1]], np.float32).T
+
+
+def find_regions(mask: Grey, grey: Grey, scale: Scale) -> tuple[list[Contour], int]:
+    """The outlines of the blobs that are large and sharp enough, and the number of all blobs."""
+    blobs, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    # An outline runs out and back, which rules out most specks before anything is measured.
+    fewest_points = 2 * scale.min_length_px - 2
+    large = [
+        blob
+        for blob in blobs
+        if len(blob) >= fewest_points
+        and cv2.contourArea(blob) >= scale.min_area_px
+        and max(cv2.boundingRect(blob)[2:]) >= scale.min_length_px
+    ]
+    if not large or not scale.edge_magnitude:
+        return large, len(blobs)
+    shares = edge_shares(large, grey, scale.edge_magnitude)
+    return [blob for blob, share in zip(large, shares.tolist(), strict=True) if share >= 0.5], len(blobs)
+
+
+def edge_shares(contours: list[Contour], grey: Grey, magnitude: float) -> Floats:
+    """The share of each contour on which the Sobel magnitude exceeds `magnitude`. Only contour pixels are filtered."""
+    padded = cv2.copyMakeBorder(grey, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
+    strides = (1, padded.shape[1])
+    centres = (np.concatenate(contours).reshape(-1, 2) + 1) @ strides
+    gradients = padded.take(centres[:, None] + _NEIGHBOURS @ strides) @ _SOBEL
+    sharp = np.hypot(gradients[:, 0], gradients[:, 1]) > magnitude
+    lengths = np.array([len(contour) for contour in contours])
+    shares: Floats = np.add.reduceat(sharp, lengths.cumsum() - lengths, dtype=np.intp) / lengths
+    return shares
