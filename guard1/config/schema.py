@@ -2,19 +2,115 @@
 
 from pathlib import Path
 
+from guard1.config.hardware import (
+    DEPTH_RATING_M,
+    BatteryMonitorSettings,
+    BatterySettings,
+    BoardSettings,
+    CameraSettings,
+    DepthSensorSettings,
+    LampSettings,
+    LeakProbeSettings,
+    LightSensorSettings,
+    TimerSettings,
+)
+from guard1.config.mission import AnalysisSettings, MissionSettings, PowerSettings, ShootingSettings, StorageSettings
 from guard1.config.reader import read_settings
 from guard1.config.recognition import RecognitionSettings
 from guard1.config.site import Calibration, Metadata
-from guard1.config.values import Settings, Zone
+from guard1.config.values import FilePath, Settings, Zone
+from guard1.errors import ConfigError
 
 
 class Config(Settings, frozen=True, kw_only=True):
+    data_folder: FilePath | None = None
+    mission: MissionSettings = MissionSettings()
+    shooting: ShootingSettings = ShootingSettings()
+    analysis: AnalysisSettings = AnalysisSettings()
+    storage: StorageSettings = StorageSettings()
+    power: PowerSettings = PowerSettings()
+    board: BoardSettings = BoardSettings()
+    timer: TimerSettings = TimerSettings()
+    camera: CameraSettings | None = None
+    lamp: LampSettings | None = None
+    light_sensor: LightSensorSettings | None = None
+    depth_sensor: DepthSensorSettings | None = None
+    battery: BatterySettings | None = None
+    leak_probe: LeakProbeSettings | None = None
     # The zone of the times in EXIF data and in file names.
     camera_time_zone: Zone = "UTC"
     recognition: RecognitionSettings = RecognitionSettings()
     calibration: Calibration = Calibration()
     metadata: Metadata = Metadata()
 
+    @property
+    def battery_monitor(self) -> BatteryMonitorSettings | None:
+        return self.battery.monitor if self.battery else None
+
+    def __post_init__(self) -> None:
+        self._check_pins()
+        self._check_depth()
+        if self.camera:
+            self._check_camera(self.camera)
+
+    def _check_pins(self) -> None:
+        users: dict[int, str] = {}
+        on_bus = self.depth_sensor or self.battery_monitor or (self.light_sensor and not self.light_sensor.pin)
+        if self.timer.driver == "witty-pi-4":
+            users |= dict.fromkeys((2, 3, 4, 14, 17), "the Witty Pi 4")
+        if on_bus and self.board.i2c_bus == 1:
+            users |= dict.fromkeys((2, 3), "the I²C bus")
+        for name in self.__struct_fields__:
+            section = getattr(self, name)
+            for key in section.__struct_fields__ if isinstance(section, Settings) else ():
+                if key.rpartition("_")[2] == "pin" and (pin := getattr(section, key)) is not None:
+                    if pin in users:
+                        raise ValueError(f"{name}.{key}: GPIO {pin} is taken by {users[pin]}. Choose another pin.")
+                    users[pin] = f"{name}.{key}"
+
+    def _check_depth(self) -> None:
+        if gate := self.shooting.depth:
+            if not self.depth_sensor:
+                raise ValueError("shooting.depth needs a depth_sensor section.")
+            if max(gate.min_m or 0, gate.max_m or 0, gate.step_m or 0) > DEPTH_RATING_M:
+                raise ValueError(f"shooting.depth goes past {DEPTH_RATING_M} m, the rating of the MS5837-30BA.")
+
+    def _check_camera(self, camera: CameraSettings) -> None:
+        if not camera.triggered:
+            needs_board = {"lamp": self.lamp, "light_sensor": self.light_sensor, "shooting.depth": self.shooting.depth}
+            for key, section in needs_board.items():
+                if section:
+                    raise ValueError(
+                        f"{key} works only when the board fires each shot, and this camera times its own. "
+                        f"Remove {key}, or use a chdk camera with mode: triggered."
+                    )
+        if self.shooting.bloom and (camera.driver != "chdk" or self.timer.driver == "external"):
+            raise ValueError("shooting.bloom needs a chdk camera, and a timer whose interval guard1 can change.")
+        if camera.driver == "chdk":
+            self._check_chdk(camera)
+        if camera.folder and self.data_folder:
+            watched, data = Path(camera.folder).resolve(), Path(self.data_folder).resolve()
+            if data.is_relative_to(watched) or watched.is_relative_to(data):
+                raise ValueError("camera.folder and data_folder must not lie inside each other.")
+
+    def _check_chdk(self, camera: CameraSettings) -> None:
+        if self.camera_time_zone != "UTC":
+            raise ValueError("camera_time_zone must be UTC with a chdk camera, whose clock guard1 sets. Remove it.")
+        shot_s = self.power.shot_s + (self.lamp.warm_up_s if self.lamp else 0)
+        if self.lamp and shot_s + 1 > self.lamp.max_on_s:
+            raise ValueError("lamp.max_on would put the lamp out mid-shot. Make it 1 s over warm_up plus power.shot.")
+        needed_s = shot_s + 2 + (self.power.camera_start_s if camera.off_between_wakes else 0)
+        if (self.shooting.bloom or self.shooting).interval_s < needed_s:
+            raise ValueError(f"shooting: the interval is shorter than the {needed_s:g} s that a shot takes.")
+
 
 def load_config(path: Path | str) -> Config:
     return read_settings(Path(path), Config)
+
+
+def instrument_parts(config: Config) -> tuple[Path, CameraSettings]:
+    """The data folder and the camera. Only `process` can do without them."""
+    if config.data_folder is None or config.camera is None:
+        missing = "data_folder" if config.camera else "camera section"
+        raise ConfigError(f"The configuration has no {missing}. `guard1 init` writes a complete example.")
+    return Path(config.data_folder), config.camera

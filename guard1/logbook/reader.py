@@ -9,6 +9,7 @@ import msgspec
 
 from guard1.config.schema import Config
 from guard1.errors import LogError
+from guard1.logbook.damage import salvage, set_aside_folders
 from guard1.logbook.schema import DATABASE_NAME, FORMAT_VERSION
 from guard1.records import Frame
 
@@ -29,6 +30,20 @@ def read_log(folder: Path) -> Iterator[sqlite3.Connection]:
             yield database
         except sqlite3.DatabaseError as error:
             raise LogError(f"{folder / DATABASE_NAME} cannot be read: {error}.") from error
+
+
+@contextmanager
+def read_generations(folder: Path) -> Iterator[list[sqlite3.Connection]]:
+    """Every log in the folder, oldest first: what can be read of those set aside as damaged, then the current one.
+
+    Frame ids start again in each. No frame has a result in two of them. Paths in all of them start from `folder`.
+    """
+    with ExitStack() as stack:
+        earlier = [stack.enter_context(closing(salvage(place))) for place in set_aside_folders(folder)]
+        if earlier and not is_deployment(folder):
+            yield earlier
+        else:
+            yield [*earlier, stack.enter_context(read_log(folder))]
 
 
 def _connect(path: Path, stack: ExitStack) -> sqlite3.Connection:

@@ -33,6 +33,7 @@ CREATE TABLE frames (               -- a row when the image is safe
     depth_m REAL,
     interval_s REAL
 );
+CREATE INDEX frames_by_content ON frames (substr(sha256, 1, 12));
 CREATE TABLE results (              -- a row when the frame is analysed, in the order of frames
     frame_id INTEGER PRIMARY KEY REFERENCES frames,
     run_id INTEGER NOT NULL REFERENCES runs,
@@ -50,6 +51,26 @@ CREATE TABLE results (              -- a row when the frame is analysed, in the 
     sharpness REAL,
     particles INTEGER
 );
+CREATE TABLE totals (               -- results summed by their flags, so that a status costs the same at any age
+    flags TEXT PRIMARY KEY,
+    frames INTEGER NOT NULL,
+    judged INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    unknowns INTEGER NOT NULL,
+    earliest_s REAL NOT NULL,
+    latest_s REAL NOT NULL,
+    last_frame_id INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TRIGGER keep_totals AFTER INSERT ON results BEGIN
+    INSERT INTO totals
+    SELECT new.flags, 1, new.count NOTNULL, coalesce(new.count, 0), iif(new.count ISNULL, 0, new.unknowns),
+        time_s, time_s, id
+    FROM frames WHERE id = new.frame_id
+    ON CONFLICT DO UPDATE SET
+        frames = frames + 1, judged = judged + excluded.judged, count = count + excluded.count,
+        unknowns = unknowns + excluded.unknowns, earliest_s = min(earliest_s, excluded.earliest_s),
+        latest_s = max(latest_s, excluded.latest_s), last_frame_id = max(last_frame_id, excluded.last_frame_id);
+END;
 CREATE TABLE rois (
     frame_id INTEGER NOT NULL REFERENCES frames,
     number INTEGER NOT NULL,        -- from 1 in each frame
@@ -78,6 +99,16 @@ CREATE TABLE events (
     kind TEXT NOT NULL,
     detail TEXT NOT NULL
 );
+CREATE TABLE shots (                -- what was known of each shot whose image is still on the camera
+    file TEXT PRIMARY KEY,
+    notes BLOB NOT NULL             -- JSON
+) WITHOUT ROWID;
+CREATE TABLE left_on_camera (       -- stored images whose originals stay where they are
+    file TEXT NOT NULL,
+    size_bytes INTEGER NOT NULL,
+    modified_s REAL NOT NULL,
+    PRIMARY KEY (file, size_bytes, modified_s)
+) WITHOUT ROWID;
 CREATE TABLE state (                -- what must survive a restart; it commits with the rows that it describes
     name TEXT PRIMARY KEY,
     value BLOB NOT NULL
