@@ -32,10 +32,11 @@ def score_regions(model: Model, features: Floats, crops: CropSource) -> Scores:
     probabilities = np.zeros((len(features), len(card.labels)))
     votes = None
     if isinstance(scorer, Cascade | Network):
-        network, seen = scorer, np.arange(len(features))
-        if isinstance(network, Cascade):
-            votes = network.ensemble.score(features)
-            network, seen = network.network, np.flatnonzero(votes >= network.gate)
+        if isinstance(scorer, Cascade):
+            votes = scorer.ensemble.score(features)
+            network, seen = scorer.network, np.flatnonzero(votes >= scorer.gate)
+        else:
+            network, seen = scorer, np.arange(len(features))
         if len(seen):
             found = network.probabilities(crops(seen, network.crop_px))
             if found.shape[1] != len(card.labels):

@@ -28,4 +28,4 @@ def centred_in(boxes: Boxes, zones: Boxes) -> Floats:
     """Whether each box has its centre in any zone."""
     centres = (boxes[:, :2] + boxes[:, 2:] / 2)[:, None]
     inside = (centres >= zones[:, :2]) & (centres <= zones[:, :2] + zones[:, 2:])
-    return np.asarray(inside.all(axis=2).any(axis=1))
+    return np.asarray((inside[..., 0] & inside[..., 1]).any(axis=1))

@@ -1,0 +1,40 @@
+"""A logged frame with its objects marked, for people to look at."""
+
+from pathlib import Path
+
+import cv2
+
+from guard1.analysis.examine import read_image
+from guard1.errors import LogError
+from guard1.logbook.reader import read_log
+from guard1.records import Verdict
+from guard1.vision.decode import decode
+
+_COLOURS_BGR = {
+    Verdict.COUNTED: (80, 230, 80),
+    Verdict.UNKNOWN: (0, 190, 255),
+    Verdict.STATIC: (255, 140, 60),
+    Verdict.REJECTED: (110, 110, 140),
+}
+_PICTURE_PX = 640
+
+
+def annotate_frame(folder: Path, frame_id: int, out_path: Path) -> None:
+    """Counted animals are green, unknowns amber, static objects blue and rejects grey."""
+    with read_log(folder) as database:
+        frame = database.execute("SELECT image FROM frames WHERE id = ?", (frame_id,)).fetchone()
+        rois = database.execute("SELECT * FROM rois WHERE frame_id = ? ORDER BY score", (frame_id,)).fetchall()
+    if frame is None or frame["image"] is None:
+        raise LogError(f"{folder} has no image of frame {frame_id}. Take a number from the last column of counts.csv.")
+    picture = decode(read_image(folder / frame["image"]), _PICTURE_PX)
+    canvas = cv2.cvtColor(picture.grey, cv2.COLOR_GRAY2BGR)
+    for roi in rois:
+        left, top, width, height = (roi[f"{side}_px"] // picture.shrink for side in ("left", "top", "width", "height"))
+        colour = _COLOURS_BGR[roi["verdict"]]
+        cv2.rectangle(canvas, (left - 2, top - 2), (left + width + 1, top + height + 1), colour)
+        if roi["verdict"] != Verdict.REJECTED:
+            name = roi["label"] if roi["verdict"] == Verdict.COUNTED else roi["verdict"]
+            corner = (max(left - 2, 0), max(top - 6, 12))
+            cv2.putText(canvas, f"{name} {roi['score']:.2f}", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour)
+    out_path.parent.mkdir(parents=True, exist_ok=True)
+    out_path.write_bytes(cv2.imencode(".png" if out_path.suffix.lower() == ".png" else ".jpg", canvas)[1].tobytes())

@@ -1,0 +1,132 @@
+"""`guard1 process`: analyse images that were taken earlier."""
+
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from guard1.analysis.batch import Analyser
+from guard1.analysis.examine import Examination
+from guard1.analysis.inspector import Inspector, Loaded, load
+from guard1.analysis.sources import Source, find_sources
+from guard1.analysis.workers import inspect_all
+from guard1.config.schema import Config
+from guard1.config.values import parse_zone
+from guard1.errors import InputError, LogError
+from guard1.logbook.reader import is_deployment, logged_config, read_generations, read_log
+from guard1.logbook.writer import Logbook
+from guard1.recognition.files import load_configured
+from guard1.records import Frame
+
+# An interruption loses at most this much work.
+_COMMIT_FRAMES = 256
+_COMMIT_S = 2.0
+
+
+class Totals(NamedTuple):
+    """Of the whole log, except `new_frames`."""
+
+    frames: int
+    unjudged: int
+    animals: int
+    new_frames: int
+
+
+def process(
+    images: Path | str,
+    out: Path | str,
+    *,
+    config: Config | None = None,
+    model: Path | str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Totals:
+    """Count the animals in a folder tree, a camera card or an earlier deployment, and log them in `out`.
+
+    Files that `out` already holds, by name and content, are passed over, so an interrupted run resumes. `model` is a
+    file or the name of a shipped model. Without `config`, an earlier deployment keeps its own settings.
+    """
+    images, out = Path(images), Path(out)
+    if images.resolve() == out.resolve():
+        raise InputError("--out is the input folder, which is never altered. Give a new folder.")
+    sources = find_sources(images, out)
+    config = _settled(config, model, images)
+    loaded = load_configured(config.recognition)
+    inspector = Inspector(loaded.model, config.recognition.masks, parse_zone(config.camera_time_zone))
+
+    with Logbook(out, "process") as logbook:
+        _refuse_to_mix(logbook, config, loaded.sha256)
+        done = Counter(tuple(row) for row in logbook.database.execute("SELECT file, sha256 FROM frames"))
+        frames_before = done.total()
+        analyser = Analyser(logbook, config, time.time(), loaded)
+        if is_deployment(images) and not done:
+            _copy_history(images, logbook)
+        files = _not_yet_done(_with_progress(sources), done)
+        batch: list[tuple[None, Frame, Examination]] = []
+        due_s = time.monotonic() + _COMMIT_S
+        for inspected in inspect_all(inspector, files, min(jobs or os.cpu_count() or 1, len(sources)), scheduler):
+            batch += [(None, *pair) for pair in inspected]
+            if len(batch) >= _COMMIT_FRAMES or time.monotonic() > due_s:
+                analyser.record(batch)
+                batch, due_s = [], time.monotonic() + _COMMIT_S
+        analyser.record(batch)
+        query = "SELECT count(*), count(*) - count(count), coalesce(sum(count), 0) FROM results"
+        frames, unjudged, animals = logbook.database.execute(query).fetchone()
+    return Totals(frames, unjudged, animals, frames - frames_before)
+
+
+def _settled(config: Config | None, model: Path | str | None, images: Path) -> Config:
+    if config is None and is_deployment(images):
+        with read_log(images) as database:
+            config = logged_config(database)
+    config = config or Config()
+    if model is None:
+        return config
+    model_file = Path(model).absolute() if Path(model).is_file() else model
+    return replace(config, recognition=replace(config.recognition, model_file=str(model_file)))
+
+
+def _refuse_to_mix(logbook: Logbook, config: Config, model_sha256: str) -> None:
+    def method(config: Config) -> object:
+        return config.camera_time_zone, replace(config.recognition, model="cascade", model_file=None)
+
+    query = "SELECT model_sha256 FROM results JOIN runs ON runs.id = run_id ORDER BY frame_id DESC LIMIT 1"
+    last = logbook.database.execute(query).fetchone()
+    if last and (last[0], method(logged_config(logbook.database))) != (model_sha256, method(config)):
+        raise LogError(f"{logbook.folder} holds counts made with another model or other settings. Use a new folder.")
+
+
+def _copy_history(deployment: Path, logbook: Logbook) -> None:
+    """Readings and events go with the frames, so that the new folder's report is whole."""
+    with read_generations(deployment) as databases, logbook.transaction():
+        if logbook.state("history-copied"):
+            return
+        logbook.set_state("history-copied", b"yes")
+        for database in databases:
+            for reading in database.execute("SELECT time_s, name, value FROM readings ORDER BY id"):
+                logbook.add_reading(*reading)
+            for event in database.execute("SELECT time_s, kind, detail FROM events ORDER BY id"):
+                logbook.add_event(*event)
+
+
+def _with_progress(sources: list[Source]) -> Iterable[Source]:
+    if not sys.stderr.isatty():
+        return sources
+    from tqdm import tqdm
+
+    return tqdm(sources, unit=" frames", leave=False)
+
+
+def _not_yet_done(sources: Iterable[Source], done: Counter[tuple[str, ...]]) -> Iterator[Loaded]:
+    names = {name for name, _ in done}
+    for file in map(load, sources):
+        _, name, logged = file.source
+        if name in names and done[identity := (name, logged.sha256 if logged else file.sha256)]:
+            done[identity] -= 1
+        else:
+            yield file

@@ -1,0 +1,81 @@
+"""Finding the frames in a folder tree, a camera card or an earlier deployment."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from guard1.errors import InputError
+from guard1.logbook.reader import frame_from_row, is_deployment, read_generations, read_log
+from guard1.records import Frame
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".png", ".tif", ".tiff")
+# Folders in which operating systems keep thumbnails and deleted files.
+_LITTER = {"__macosx", "$recycle.bin", "recycler", "system volume information", "@eadir"}
+
+
+class Source(NamedTuple):
+    # None for a logged frame whose image was given up.
+    path: Path | None
+    file: str
+    # What an earlier deployment recorded of it.
+    logged: Frame | None = None
+
+
+def find_sources(root: Path, out: Path) -> list[Source]:
+    """The frames below `root`, in the order of their paths. Nothing in `out` is taken."""
+    root = root.resolve()
+    if root.is_file():
+        sources = [Source(root, printable(root.name))]
+    elif is_deployment(root):
+        sources = list(_logged(root))
+    elif root.is_dir():
+        sources = list(_walk(root, "", visited={root, out.resolve()}))
+    else:
+        raise InputError(f"{root} does not exist. Give a folder of images.")
+    if not sources:
+        raise InputError(f"{root} holds no JPEG, PNG or TIFF images. Give the folder that does.")
+    return sources
+
+
+def printable(name: str) -> str:
+    """A card written by another system can have names that are not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Source]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: _natural_order(entry.name)):
+        name, path = entry.name.lower(), folder / entry.name
+        if name.startswith(".") or name in _LITTER:
+            continue
+        if not entry.is_dir():
+            if name.endswith(IMAGE_SUFFIXES):
+                yield Source(path, prefix + printable(entry.name))
+        elif (target := path.resolve()) not in visited:
+            visited.add(target)
+            if not is_deployment(path):
+                yield from _walk(path, f"{prefix}{printable(entry.name)}/", visited)
+            elif _holds_its_own_images(path):
+                yield from _logged(path)
+
+
+def _natural_order(name: str) -> tuple[list[str | int], str]:
+    """Puts frame9 before frame10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.lower()))], name
+
+
+def _holds_its_own_images(deployment: Path) -> bool:
+    with read_log(deployment) as database:
+        return bool(database.execute("SELECT origin = 'instrument' FROM log").fetchone()[0])
+
+
+def _logged(deployment: Path) -> Iterator[Source]:
+    # A frame that was waiting when its log was set aside stands in the next log too.
+    frames: dict[tuple[str, str, float], Frame] = {}
+    with read_generations(deployment) as databases:
+        for database in databases:
+            for frame in map(frame_from_row, database.execute("SELECT * FROM frames ORDER BY id")):
+                frames[frame.file, frame.sha256, frame.time_s] = frame
+    for frame in frames.values():
+        yield Source(deployment / frame.image if frame.image else None, frame.file, frame)
