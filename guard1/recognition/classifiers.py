@@ -10,20 +10,25 @@ from guard1.recognition.formula import Formula, check_formula, evaluate
 from guard1.records import FEATURE_NAMES
 from guard1.vision.arrays import Floats
 
+_LOG_FLOOR = 1e-3
 _EACH_FEATURE = Meta(min_length=len(FEATURE_NAMES), max_length=len(FEATURE_NAMES))
 PerFeature = Annotated[tuple[float, ...], _EACH_FEATURE]
 
 
 class Scaling(Struct, frozen=True, kw_only=True):
-    """A feature becomes (x − centre) / spread, where x is its value, or log(1 + value) if `logarithmic`."""
+    """A feature becomes (x − centre) / spread, where x is its value to its power, or its logarithm for a power of 0."""
 
-    logarithmic: Annotated[tuple[bool, ...], _EACH_FEATURE]
+    powers: PerFeature
     centre: PerFeature
     spread: Annotated[tuple[Annotated[float, Meta(gt=0)], ...], _EACH_FEATURE]
 
     def apply(self, features: Floats) -> Floats:
-        scaled: Floats = (np.where(self.logarithmic, np.log1p(np.abs(features)), features) - self.centre) / self.spread
+        scaled: Floats = (raised(features, np.array(self.powers)) - self.centre) / self.spread
         return scaled
+
+
+def raised(features: Floats, powers: Floats) -> Floats:
+    return np.where(powers == 0, np.log(np.maximum(features, _LOG_FLOOR)), np.abs(features) ** powers)
 
 
 class Ensemble(Struct, frozen=True, kw_only=True, tag="ensemble"):

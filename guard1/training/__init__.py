@@ -1,1 +1,1 @@
-"""Data sets, and the methods that turn them into models."""
+"""Learning recognisers from labelled images, and measuring them."""
