@@ -1,0 +1,214 @@
+"""A deployment folder as the ecologist needs it: one table of frames, with what was added after recovery."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from guard1.errors import InputError
+from guard1.logbook.labels import read_labels
+from guard1.logbook.reader import logged_config, read_generations
+from guard1.records import TimeSource, iso_time
+from guard1.shore.optics import LIGHT_OF, LIGHTS, optics
+from guard1.shore.recovery import overlaid, read_recovery
+from guard1.shore.track import read_track
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+# In place of the flags of a frame that is stored but not analysed.
+PENDING = "pending"
+
+_FRAMES = f"""
+SELECT id AS frame_id, time_s, time_source, lighting, depth_m, interval_s, image IS NOT NULL AS has_image,
+    count, unknowns, rejected, static, coalesce(taxa, '{{}}') AS taxa, coalesce(flags, '{PENDING}') AS flags,
+    width_px, height_px, brightness_grey, sharpness, particles
+FROM frames LEFT JOIN results ON frame_id = id
+"""
+_TEXT = ("time_source", "lighting", "taxa", "flags")
+_CHUNK_ROWS = 50_000
+_FRAMES_PER_LOG = 1 << 40
+# A depth range wider than this is a profile, not a mooring's tide and knock-down.
+_PROFILE_M = 20
+
+
+class Run(NamedTuple):
+    time_s: float
+    version: str
+    config: dict[str, Any]
+    model_sha256: str
+    model_card: dict[str, Any]
+
+
+class Deployment:
+    """`frames` has a row for each frame taken in the water, in order of corrected time."""
+
+    def __init__(
+        self, folder: Path, logs: list[sqlite3.Connection], recovery_file: Path | None, labels_file: Path | None
+    ) -> None:
+        self.folder = folder
+        self.recovery = recovery = read_recovery(folder, recovery_file)
+        self.labels = read_labels(folder, labels_file)
+        self.additions = [Path(path) for path in (recovery_file, labels_file, recovery.track) if path]
+        self.logs = logs
+        self.generations: list[str] = [log.execute("SELECT generation FROM log").fetchone()[0] for log in logs]
+        with_runs = [log for log in logs if log.execute("SELECT 1 FROM runs").fetchone()]
+        config = logged_config((with_runs or logs)[-1])
+        self.calibration = overlaid(config.calibration, recovery.calibration)
+        self.metadata = overlaid(config.metadata, recovery.metadata)
+        self.track = read_track(Path(recovery.track)) if recovery.track else None
+        self.runs = [
+            Run(time_s, version, json.loads(settings), sha256, json.loads(card))
+            for log in logs
+            for time_s, version, settings, sha256, card in log.execute(
+                "SELECT time_s, version, config, model_sha256, model_card FROM runs ORDER BY id"
+            )
+        ]
+        recorded = self.timed(_FRAMES)
+        # What a damaged log had not yet analysed went on to the next one.
+        recorded = recorded[(recorded["flags"] != PENDING) | (recorded["log"] == len(logs) - 1)]
+        self.frames = self._described(self._in_water(recorded))
+        self.frames_out_of_water = len(recorded) - len(self.frames)
+        self._rows = pd.Index(_keys(self.frames["log"], self.frames["frame_id"]))
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
+        """The rows from every generation of the log. The column `log` says from which."""
+        parts = []
+        for index, log in enumerate(self.logs):
+            cursor = log.cursor()
+            cursor.row_factory = None
+            names = [column[0] for column in cursor.execute(sql, parameters).description]
+            while rows := cursor.fetchmany(_CHUNK_ROWS):
+                parts.append(pd.DataFrame.from_records(rows, columns=names).assign(log=index))
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*names, "log"], dtype=int)
+
+    def timed(self, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
+        """As `query`, with `time_s` corrected and in order."""
+        table = self.query(sql, parameters)
+        table["time_s"] = self.recovery.actual_time_s(table["time_s"].to_numpy(float))
+        return table.sort_values("time_s", kind="stable", ignore_index=True)
+
+    def of_usable_frames(self, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
+        """As `query`, for rows with a `frame_id`. The column `row` is that frame's row in `frames`."""
+        table = self.query(sql, parameters)
+        table["row"] = self.usable_rows(table["log"], table["frame_id"])
+        return table[table["row"] >= 0].sort_values("row", kind="stable", ignore_index=True)
+
+    def usable_rows(self, log: Any, frame_id: Any) -> Indices:
+        """Rows of `frames`, with -1 for a frame that is unusable, or was not taken in the water."""
+        rows = self._rows.get_indexer(_keys(log, frame_id))
+        return np.where(self.frames["usable"].to_numpy()[rows], rows, -1)
+
+    def usable_row(self, generation: str, frame_id: int) -> int | None:
+        if generation not in self.generations:
+            return None
+        row = int(self.usable_rows([self.generations.index(generation)], [frame_id])[0])
+        return row if row >= 0 else None
+
+    def lookup(self, row: int, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        """A query about one frame, whose id is the first parameter."""
+        log, frame_id = divmod(int(self._rows[row]), _FRAMES_PER_LOG)
+        return self.logs[log].execute(sql, (frame_id, *parameters)).fetchall()
+
+    def frame_column(self, name: str) -> NDArray[np.object_]:
+        """A column of the log's table of frames that is too bulky to keep in `frames`, in the same order."""
+        table = self.query(f"SELECT id, {name} FROM frames").astype({name: object})
+        return np.asarray(table[name].set_axis(_keys(table["log"], table["id"])).reindex(self._rows), object)
+
+    def uncalibrated(self) -> list[str]:
+        """The keys that would give every usable frame a volume."""
+        lights = self.frames["light"][self.frames["usable"] & self.frames["volume_m3"].isna()]
+        return [f"calibration.{LIGHTS[light]}" for light in sorted(lights.unique())]
+
+    @cached_property
+    def taxa(self) -> list[str]:
+        """The labels that were counted, or could have been."""
+        counted = (label for taxa in self.frames["taxa"].cat.categories for label in json.loads(taxa))
+        return sorted({*counted, *(label for run in self.runs for label in run.model_card.get("targets", ()))})
+
+    def counts(self, taxon: str | None) -> Floats:
+        """Each frame's count of one taxon, or of all. It is 0 in unusable frames, which callers must leave out."""
+        if taxon is None:
+            return np.asarray(self.frames["count"].fillna(0), float)
+        taxa = self.frames["taxa"].cat
+        numbers = np.array([json.loads(text).get(taxon, 0) for text in taxa.categories], float)
+        return np.where(self.frames["usable"], numbers[taxa.codes], 0)
+
+    @cached_property
+    def is_profiling(self) -> bool:
+        depth_m = self.frames["depth_m"]
+        return bool(depth_m.quantile(0.98) - depth_m.quantile(0.02) > _PROFILE_M)
+
+    def position(self, time_s: Floats) -> tuple[Floats, Floats]:
+        """Latitudes and longitudes, which are NaN where neither a track nor the metadata gives them."""
+        if self.track:
+            return self.track.at(time_s)
+        fixed = np.array([self.metadata.latitude_deg, self.metadata.longitude_deg], float)
+        return np.full(len(time_s), fixed[0]), np.full(len(time_s), fixed[1])
+
+    def _in_water(self, frames: pd.DataFrame) -> pd.DataFrame:
+        if frames.empty:
+            raise InputError(f"{self.folder} holds no frames yet.")
+        time_s = frames["time_s"]
+        span = f"The frames run from {iso_time(time_s.iloc[0])} to {iso_time(time_s.iloc[-1])}."
+        wet = time_s.between(self.recovery.in_water_s or -np.inf, self.recovery.out_of_water_s or np.inf)
+        if not wet.any():
+            raise InputError(f"No frame lies between in_water and out_of_water. {span}")
+        if self.track and not (
+            time_s.iloc[0] - 30 * 86400 < self.track.time_s[-1] and self.track.time_s[0] < time_s.iloc[-1] + 30 * 86400
+        ):
+            raise InputError(f"{self.recovery.track} has no fix within a month of the deployment. {span}")
+        return frames[wet].reset_index(drop=True)
+
+    def _described(self, frames: pd.DataFrame) -> pd.DataFrame:
+        numbers = frames.columns.difference([*_TEXT, "log", "frame_id", "has_image"])
+        frames = frames.astype(dict.fromkeys(_TEXT, "category") | dict.fromkeys(numbers, float) | {"has_image": bool})
+        frames["usable"] = frames["count"].notna()
+        frames["doubtful"] = frames["usable"] & (frames["flags"] != "")
+        frames["light"] = (
+            frames["lighting"].map({kind: LIGHTS.index(name) for kind, name in LIGHT_OF.items()}).astype(int)
+        )
+        frames["weight_s"] = _weights_s(frames)
+        if self.metadata.depth_m is not None and frames["depth_m"].isna().all():
+            frames["depth_m"] = self.metadata.depth_m
+        measures = np.full((len(frames), 2), np.nan)
+        # A row that was restored from counts.csv has no size.
+        views = frames[["light", "width_px", "height_px"]].ffill().bfill()
+        for (light, *size_px), rows in views.groupby(list(views), dropna=False).indices.items():
+            measures[rows] = optics(self.calibration, LIGHTS[int(light)], *size_px)
+        frames[["volume_m3", "mm_per_px"]] = measures
+        return frames
+
+
+def _keys(log: Any, frame_id: Any) -> NDArray[np.int64]:
+    return np.asarray(log, np.int64) * _FRAMES_PER_LOG + np.asarray(frame_id, np.int64)
+
+
+def _weights_s(frames: pd.DataFrame) -> Floats:
+    """The time that each frame stands for: its logged interval, or else the usual spacing of the frames around it."""
+    weight_s = frames["interval_s"].where(frames["interval_s"] > 0)
+    # A file's own time is often that of a copy, and says nothing about the spacing.
+    spaced = weight_s.isna() & (frames["time_source"] != TimeSource.FILE_TIME)
+    times_s, which, repeats = np.unique(frames["time_s"][spaced], return_inverse=True, return_counts=True)
+    if len(times_s) > 1:
+        # The median keeps a gap, or the pause between two bursts, from being credited to the frame before it.
+        steps_s = pd.Series([*np.diff(times_s), np.nan]).rolling(5, center=True, min_periods=1)
+        weight_s[spaced] = (steps_s.quantile(0.5, interpolation="lower").to_numpy() / repeats)[which]
+    return np.asarray(weight_s.fillna(weight_s.median() if weight_s.notna().any() else 1.0), float)
+
+
+@contextmanager
+def open_deployment(
+    folder: Path | str, *, recovery: Path | str | None = None, labels: Path | str | None = None
+) -> Iterator[Deployment]:
+    """Read a deployment folder, without changing it. By default its own recovery.yaml and labels.jsonl apply."""
+    folder = Path(folder)
+    with read_generations(folder) as logs:
+        yield Deployment(folder, logs, Path(recovery) if recovery else None, Path(labels) if labels else None)

@@ -1,0 +1,91 @@
+"""What every export starts from, and how it asks for what is missing."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from guard1 import __version__
+from guard1.config.site import Taxon
+from guard1.errors import InputError
+from guard1.shore.abundance import BIN_S, Abundance, Grouping
+from guard1.shore.deployment import Deployment
+from guard1.shore.exports.names import named
+from guard1.shore.recovery import RECOVERY_NAME
+
+SOFTWARE = f"guard1 {__version__}"
+CREDIT = ("deployment_id", "title", "summary", "institution", "contact_name", "contact_email", "license")
+LICENCE_URLS = {
+    "CC0-1.0": "http://creativecommons.org/publicdomain/zero/1.0/legalcode",
+    "CC-BY-4.0": "http://creativecommons.org/licenses/by/4.0/legalcode",
+    "CC-BY-NC-4.0": "http://creativecommons.org/licenses/by-nc/4.0/legalcode",
+}
+
+
+@dataclass
+class Request:
+    deployment: Deployment
+    format_name: str
+    by: Grouping | Literal["object"]
+    depth_bin_m: float
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def abundance(self) -> Abundance:
+        return Abundance(self.deployment)
+
+    def table(self, by: Grouping, taxon: str | None) -> pd.DataFrame:
+        """Abundance, with the position at the middle of each bin of time."""
+        table = self.abundance.table(by, taxon, self.depth_bin_m)
+        if by in BIN_S:
+            table["latitude"], table["longitude"] = self.deployment.position(table["time_s"].to_numpy() + BIN_S[by] / 2)
+        if (table["status"] == "unvalidated").any():
+            self.notes.append(
+                "Counts are marked as unvalidated. Label a random sample in guard1 review to correct them."
+            )
+        if uncalibrated := self.deployment.uncalibrated():
+            self.notes.append(f"For individuals per m³, add {' and '.join(uncalibrated)} to {self.where()}.")
+        return table
+
+    def time_grouping(self) -> Literal["hour", "day"]:
+        if self.by == "hour" or self.by == "day":
+            return self.by
+        raise InputError(f"The {self.format_name} export is a series in time. Use --by hour or --by day.")
+
+    def require(self, *keys: str, depth: bool = False, names: bool = False) -> None:
+        """Every format that asks for anything asks for the position."""
+        deployment = self.deployment
+        metadata = deployment.metadata
+        needed = [*keys, *(() if deployment.track else ("latitude_deg", "longitude_deg"))]
+        if depth and deployment.frames["depth_m"].isna().all():
+            needed.append("depth_m")
+        missing = [key.removesuffix("_deg") for key in needed if getattr(metadata, key) is None]
+        if names and (unnamed := [label for label in deployment.taxa if not named(label, metadata)]):
+            missing.append(f"taxa (a label and a scientific_name for {', '.join(unnamed)})")
+        if missing:
+            raise InputError(
+                f"The {self.format_name} export needs metadata that this deployment lacks: {', '.join(missing)}.\n"
+                f"Write it under `metadata:` in {self.where()}."
+            )
+
+    def named_taxa(self) -> dict[str, Taxon]:
+        if not self.deployment.taxa:
+            raise InputError(f"No frame in {self.deployment.folder} has been analysed yet.")
+        return {label: taxon for label in self.deployment.taxa if (taxon := named(label, self.deployment.metadata))}
+
+    def models(self) -> str:
+        cards = (
+            f"{run.model_card.get('name', 'model')} (sha256 {run.model_sha256[:12]})" for run in self.deployment.runs
+        )
+        return ", ".join(dict.fromkeys(cards))
+
+    def where(self) -> str:
+        return f"{self.deployment.folder / RECOVERY_NAME} (or a file given with --recovery)"
+
+
+def iso_times(time_s: pd.Series) -> pd.Series:
+    """`records.iso_time`, for a whole column."""
+    moments = np.floor(time_s.to_numpy(float)).astype("datetime64[s]")
+    return pd.Series(np.datetime_as_string(moments, timezone="UTC"), time_s.index, dtype=str)

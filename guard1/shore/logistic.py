@@ -1,0 +1,65 @@
+"""Draws from the posterior of a logistic regression whose coefficients have standard normal priors."""
+
+import numpy as np
+from scipy.special import expit
+
+from guard1.shore.deployment import Floats
+
+_TRAJECTORIES = 6
+_LEAPS = 4
+_STEP = 0.35
+
+
+def posterior_draws(design: Floats, offset: Floats, truth: Floats, draws: int, rng: np.random.Generator) -> Floats:
+    """Coefficients, one draw a column.
+
+    Laplace's approximation is too high where few objects of a kind are animals, which is the usual case. So it only
+    starts and scales a short run of Hamiltonian Monte Carlo, with one chain for each draw.
+    """
+    mode, curvature = _mode(design, offset, truth)
+    scale = np.linalg.inv(np.linalg.cholesky(curvature)).T
+
+    def energy(position: Floats) -> Floats:
+        coefficients = mode[:, None] + scale @ position
+        return _energy(design, offset, truth, coefficients)
+
+    def gradient(position: Floats) -> Floats:
+        coefficients = mode[:, None] + scale @ position
+        residuals = expit(offset[:, None] + design @ coefficients) - truth[:, None]
+        return np.asarray(scale.T @ (design.T @ residuals + coefficients))
+
+    position = rng.standard_normal((len(mode), draws))
+    for _ in range(_TRAJECTORIES):
+        momentum = rng.standard_normal(position.shape)
+        before = energy(position) + (momentum**2).sum(axis=0) / 2
+        step = _STEP * rng.uniform(0.5, 1.2, draws)
+        moved = position
+        for _ in range(_LEAPS):
+            moved = moved + step / 2 * momentum
+            momentum = momentum - step * gradient(moved)
+            moved = moved + step / 2 * momentum
+        after = energy(moved) + (momentum**2).sum(axis=0) / 2
+        position = np.where(rng.exponential(size=draws) > after - before, moved, position)
+    return np.asarray(mode[:, None] + scale @ position)
+
+
+def _energy(design: Floats, offset: Floats, truth: Floats, coefficients: Floats) -> Floats:
+    """Minus the log posterior of each column."""
+    logits = offset[:, None] + design @ coefficients
+    return np.asarray(
+        (np.logaddexp(0, logits) - truth[:, None] * logits).sum(axis=0) + (coefficients**2).sum(axis=0) / 2
+    )
+
+
+def _mode(design: Floats, offset: Floats, truth: Floats) -> tuple[Floats, Floats]:
+    """Newton's method, taking the best of several step lengths."""
+    mode = np.zeros(design.shape[1])
+    for _ in range(50):
+        share = expit(offset + design @ mode)
+        curvature = design.T @ (design * (share * (1 - share))[:, None]) + np.eye(len(mode))
+        step = np.linalg.solve(curvature, design.T @ (truth - share) - mode)
+        if np.abs(step).max() < 1e-4:
+            break
+        tried = mode[:, None] + step[:, None] * 0.5 ** np.arange(12)
+        mode = tried[:, _energy(design, offset, truth, tried).argmin()]
+    return mode, curvature

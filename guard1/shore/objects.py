@@ -1,0 +1,54 @@
+"""The objects that were found, with their sizes and what the reviewer said of them."""
+
+import pandas as pd
+
+from guard1.records import Verdict
+from guard1.shore.deployment import Deployment
+
+BOX_COLUMNS = ["left_px", "top_px", "width_px", "height_px"]
+# Two boxes with this intersection over union hold the same animal.
+SAME_ANIMAL_OVERLAP = 0.25
+
+_OBJECTS = f"SELECT frame_id, number, label, verdict, score, {', '.join(BOX_COLUMNS)} FROM rois"
+
+
+def found_objects(deployment: Deployment) -> pd.DataFrame:
+    """The counted and the unknown objects of usable frames, in order of time.
+
+    A length is the longer side of the box. `length_mm` is NaN without a scale, and is true only at the median range.
+    """
+    sql = f"{_OBJECTS} WHERE verdict IN (?, ?)"
+    return _measured(deployment, deployment.of_usable_frames(sql, (Verdict.COUNTED.value, Verdict.UNKNOWN.value)))
+
+
+def found_or_reviewed_objects(deployment: Deployment) -> pd.DataFrame:
+    """As `found_objects`, with the rejected ones that were reviewed. `review` is the reviewer's label, or empty."""
+    reviewed = [
+        {**roi, "row": row, "log": deployment.generations.index(generation), "review": label}
+        for (generation, frame_id, number), label in deployment.labels.decided().items()
+        if (row := deployment.usable_row(generation, frame_id)) is not None
+        for roi in deployment.lookup(row, f"{_OBJECTS} WHERE frame_id = ? AND number = ?", number)
+    ]
+    objects = found_objects(deployment).assign(review="")
+    if reviewed:
+        objects = pd.concat([_measured(deployment, pd.DataFrame(reviewed)), objects])
+    return objects.drop_duplicates(["row", "number"]).sort_values(["row", "number"], ignore_index=True)
+
+
+def marked_animals(deployment: Deployment) -> pd.DataFrame:
+    """The animals that the reviewer marked as missed in whole frames."""
+    marks = [
+        (row, mark.label, *mark.box)
+        for (generation, frame_id), missed in deployment.labels.frames.items()
+        if (row := deployment.usable_row(generation, frame_id)) is not None
+        for mark in missed
+    ]
+    return pd.DataFrame(marks, columns=["row", "review", *BOX_COLUMNS])
+
+
+def _measured(deployment: Deployment, objects: pd.DataFrame) -> pd.DataFrame:
+    for name in ("time_s", "depth_m"):
+        objects[name] = deployment.frames[name].to_numpy()[objects["row"]]
+    objects["length_px"] = objects[["width_px", "height_px"]].max(axis=1)
+    objects["length_mm"] = objects["length_px"] * deployment.frames["mm_per_px"].to_numpy()[objects["row"]]
+    return objects
