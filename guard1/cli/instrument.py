@@ -1,3 +1,169 @@
+"""Commands that set up, rehearse, run and watch the instrument."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+_config_argument = click.argument("config_path", metavar="CONFIG", type=click.Path(path_type=Path))
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def _echo_event(kind: str, detail: str) -> None:
+    click.echo(f"{kind}: {detail}" if detail else kind, err=True)
+
+
+@contextmanager
+def _progress_in_days(days: float) -> Iterator[Callable[[float], None]]:
+    from tqdm import tqdm
+
+    with tqdm(total=round(days * 24), desc="Simulated hours", unit="h", leave=False, disable=None) as bar:
+
+        def show(days_done: float) -> None:
+            bar.update(int(min(max(days_done, 0), days) * 24) - bar.n)
+
+        yield show
+
+
+@click.command()
+@click.option("--out", type=_FOLDER, help="A new folder for the log.  [default: guard1-demo]")
+def demo(out: Path | None) -> None:
+    """Run one day of a mooring on emulated hardware, and compare its counts with the truth."""
+    from itertools import count
+
+    from guard1.sim.demo import run_demo
+
+    names = (Path("guard1-demo" if number == 1 else f"guard1-demo-{number}") for number in count(1))
+    with _progress_in_days(1) as progress:
+        text = run_demo(out or next(name for name in names if not name.exists()), progress)
+    click.echo(text)
+
+
+@click.command()
+@click.argument("config_path", metavar="[CONFIG]", default="guard1.yaml", type=click.Path(path_type=Path))
+@click.option(
+    "--example", type=click.Choice(["mooring", "float", "bench"]), default="mooring", help="Where it will work."
+)
+def init(config_path: Path, example: str) -> None:
+    """Write a commented configuration to edit. CONFIG is guard1.yaml unless given."""
+    from guard1.config.examples import write_example
+
+    write_example(example, config_path)
+    click.echo(config_path)
+    click.echo(f"Edit it, then run: guard1 plan {config_path}", err=True)
+
+
+@click.command()
+@_config_argument
+def check(config_path: Path) -> None:
+    """Test the configuration, every device and one real shot. Ends with go, or with no-go and exit status 1."""
+    from guard1.config.schema import load_config
+    from guard1.devices.board import LinuxBoard
+    from guard1.mission.cycle import Mission
+    from guard1.mission.last_good import keep_as_last_good
+    from guard1.mission.selftest import check_on_bench, is_go
+
+    config, findings = load_config(config_path), []
+    with Mission(config, LinuxBoard(config.board)) as mission:
+        keep_as_last_good(config_path, config)
+        for finding in check_on_bench(mission.instrument, mission.journal):
+            click.echo(f"{finding.grade:<5} {finding.part:<13} {finding.detail}")
+            findings.append(finding)
+    click.echo("go" if is_go(findings) else "no-go")
+    raise SystemExit(0 if is_go(findings) else 1)
+
+
+@click.command()
+@_config_argument
+def plan(config_path: Path) -> None:
+    """Forecast energy and storage, and the date when the first runs out."""
+    from guard1.config.schema import load_config
+    from guard1.mission.plan import make_plan
+
+    click.echo(make_plan(load_config(config_path), time.time()).text())
+
+
+@click.command()
+@_config_argument
+@click.option("--days", required=True, type=click.FloatRange(0, 3660, min_open=True), help="How long to rehearse.")
+@click.option("--out", required=True, type=_FOLDER, help="A new folder for the log.")
+@click.option(
+    "--fault",
+    "faults",
+    metavar="NAME[@DAY]",
+    multiple=True,
+    help="Strike halfway, or after DAY days. Repeatable. NAME is camera-hang, camera-unplugged, counter-reset, "
+    "bad-image, lamp-dead, sensors-dead, alarm-dead, clock-reset, weak-battery, leak, disk-full, damaged-log or "
+    "power-cut.",
+)
+@click.option("--width", type=click.IntRange(64, 4096), default=640, help="Of the drawn frames. Smaller is quicker.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Another seed gives another sea.")
+def simulate(config_path: Path, days: float, out: Path, faults: tuple[str, ...], width: int, seed: int) -> None:
+    """Rehearse a configuration on emulated devices and a virtual clock."""
+    from guard1.config.schema import load_config
+    from guard1.sim import simulation
+
+    config = load_config(config_path)
+    timed = [
+        (name, click.FloatRange(0, days)(day) if day else days / 2)
+        for name, _, day in (fault.partition("@") for fault in faults)
+    ]
+    with _progress_in_days(days) as progress:
+        size_px = (width, width * 3 // 4)
+        rehearsal = simulation.simulate(config, days, out, faults=timed, seed=seed, size_px=size_px, progress=progress)
+    click.echo(rehearsal.text())
+    click.echo(f"Log:     {out}")
+
+
+@click.command()
+@_config_argument
+@click.option("--once", is_flag=True, help="Do what is due, arm the next wake and exit.")
+def run(config_path: Path, once: bool) -> None:
+    """Run the instrument. If CONFIG has become unusable, the last good one carries on."""
+    import signal
+
+    from guard1.devices.board import LinuxBoard
+    from guard1.mission import daemon
+    from guard1.mission.cycle import Mission
+    from guard1.mission.last_good import load_or_last_good, note_configuration
+
+    config, error = load_or_last_good(config_path)
+    # Unwinding is what puts the lamp out.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    with Mission(config, LinuxBoard(config.board), echo=_echo_event) as mission:
+        note_configuration(config_path, mission, error)
+        if once:
+            click.echo(daemon.run_once(mission))
+        elif daemon.run_until_halt(mission) is daemon.Outcome.HALT:
+            raise SystemExit(daemon.HALT_STATUS)
+        else:
+            click.echo("The mission is over.")
+
+
+@click.command("lamp-off")
+@_config_argument
+def lamp_off(config_path: Path) -> None:
+    """Put the lamp out. The service runs this after a crash."""
+    from guard1.devices.board import LinuxBoard
+    from guard1.devices.lamp import Lamp
+    from guard1.mission.last_good import load_or_last_good
+
+    config, _ = load_or_last_good(config_path)
+    if config.lamp:
+        Lamp(LinuxBoard(config.board), config.lamp).off()
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def status(folder: Path) -> None:
+    """Show the health and the totals of a deployment folder."""
+    from guard1.mission.status import read_status
+
+    click.echo(read_status(folder, time.time()).text())
+
+
+COMMANDS = (demo, init, check, plan, simulate, run, lamp_off, status)

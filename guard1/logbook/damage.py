@@ -4,8 +4,8 @@ import csv
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -47,33 +47,61 @@ def salvage(place: Path) -> sqlite3.Connection:
     sound = sqlite3.connect("")
     sound.row_factory = sqlite3.Row
     sound.executescript(SCHEMA)
-    uri = f"{(place / DATABASE_NAME).absolute().as_uri()}?mode=ro&immutable=1"
-    with closing(sqlite3.connect(uri, uri=True)) as damaged:
-        damaged.text_factory = lambda text: text.decode(errors="replace")
-        with suppress(sqlite3.DatabaseError):
-            # Lets SQLite open a file that is shorter than its header says.
-            damaged.execute("PRAGMA writable_schema = ON")
+    with _open_damaged(place) as damaged:
         for table in (*_SMALL_TABLES, *_COUNTERS):
-            for row in _readable_rows(damaged, table):
-                with suppress(sqlite3.DatabaseError):
-                    sound.execute(f"INSERT INTO {table} VALUES (?{',?' * (len(row) - 1)})", row)
+            _insert_all(sound, table, _readable_rows(damaged, table))
     sound.execute("DELETE FROM results WHERE frame_id NOT IN (SELECT id FROM frames)")
-    listed = (place / CSV_NAME).read_bytes() if (place / CSV_NAME).exists() else b""
-    for line in csv.DictReader(listed.decode(errors="replace").replace("\0", "").splitlines()):
+    listed = _csv_lines(place)
+    for line in csv.DictReader(listed):
         # A torn line is no row.
         with suppress(ValueError, TypeError, KeyError, AttributeError, sqlite3.IntegrityError):
             _restore(sound, line)
     if not sound.execute("SELECT 1 FROM log").fetchone():
-        stand_in = hashlib.sha256(place.name.encode() + listed).hexdigest()[:16]
+        stand_in = hashlib.sha256(str([place.name, *listed[:2]]).encode()).hexdigest()[:16]
         sound.execute("INSERT INTO log VALUES (?, 'instrument')", (stand_in,))
     sound.commit()
     return sound
 
 
-def _readable_rows(damaged: sqlite3.Connection, table: str) -> Iterator[tuple[object, ...]]:
+def carry_over(place: Path, database: sqlite3.Connection, state_names: tuple[str, ...]) -> None:
+    """Give a new log the unfinished work of the one set aside: frames not yet counted, and notes of the camera."""
+    numbers = [line.rpartition(",")[2] for line in _csv_lines(place)]
+    counted_through = max((int(number) for number in numbers if number.isdecimal()), default=0)
+    with _open_damaged(place) as damaged:
+        counted = {row[0] for row in _readable_rows(damaged, "results", counted_through)}
+        frames = _readable_rows(damaged, "frames", counted_through)
+        _insert_all(database, "frames", ((None, *row[1:]) for row in frames if row[0] not in counted))
+        _insert_all(database, "state", (row for row in _readable_rows(damaged, "state") if row[0] in state_names))
+        for table in ("shots", "left_on_camera"):
+            _insert_all(database, table, _readable_rows(damaged, table))
+
+
+def _csv_lines(place: Path) -> list[str]:
+    path = place / CSV_NAME
+    return path.read_text("utf-8", errors="replace").replace("\0", "").splitlines() if path.exists() else []
+
+
+@contextmanager
+def _open_damaged(place: Path) -> Iterator[sqlite3.Connection]:
+    uri = f"{(place / DATABASE_NAME).absolute().as_uri()}?mode=ro&immutable=1"
+    with closing(sqlite3.connect(uri, uri=True)) as damaged:
+        with suppress(sqlite3.DatabaseError):
+            # Lets SQLite open a file that is shorter than its header says.
+            damaged.execute("PRAGMA writable_schema = ON")
+        yield damaged
+
+
+def _insert_all(database: sqlite3.Connection, table: str, rows: Iterable[tuple[object, ...]]) -> None:
+    for row in rows:
+        # A row that was read may still be garbled.
+        with suppress(sqlite3.IntegrityError):
+            database.execute(f"INSERT INTO {table} VALUES (?{',?' * (len(row) - 1)})", row)
+
+
+def _readable_rows(damaged: sqlite3.Connection, table: str, after: int = 0) -> Iterator[tuple[object, ...]]:
     counter = _COUNTERS.get(table)
     query = f"SELECT * FROM {table}" + (f" WHERE {counter} > ?" if counter else "")
-    after = failures = 0
+    failures = 0
     while failures < (_MAX_GAP_ROWS if counter else 1):
         try:
             for row in damaged.execute(query, (after,) if counter else ()):

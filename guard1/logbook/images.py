@@ -1,5 +1,6 @@
 """The stored images: how they arrive safely, and the order in which a filling disk gives them up."""
 
+import hashlib
 import os
 import sqlite3
 from collections.abc import Callable
@@ -30,11 +31,9 @@ class _Thinning(msgspec.Struct):
 def store_image(folder: Path, frame: Frame, content: bytes) -> Frame:
     """Write the image durably and read it back from the card. Returns the frame with its `image`."""
     day, _, time = iso_time(frame.time_s).partition("T")
-    suffix = Path(frame.file).suffix.lower()
-    relative = f"images/{day}/{time[:8].replace(':', '')}-{frame.sha256[:12]}{suffix}"
-    if (folder / relative).exists() and _read_uncached(folder / relative) == content:
-        # Left by a cut, or a twin under another name. Each frame owns its file, so that it can be given up alone.
-        relative = relative.removesuffix(suffix) + f"-{os.urandom(3).hex()}{suffix}"
+    # The same after a cut, and different for twins under two names, so that each frame owns exactly one file.
+    mark = hashlib.sha256(f"{frame.sha256} {frame.file}".encode()).hexdigest()[:12]
+    relative = f"images/{day}/{time[:8].replace(':', '')}-{mark}{Path(frame.file).suffix.lower()}"
     write_durably(folder / relative, content)
     if _read_uncached(folder / relative) != content:
         (folder / relative).unlink()

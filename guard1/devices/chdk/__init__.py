@@ -1,0 +1,1 @@
+"""A Canon camera with CHDK, over PTP on USB."""

@@ -1,0 +1,65 @@
+-- The card and the clock. Every function that the board calls returns one string.
+
+local DCIM = "A/DCIM/"
+
+function wait_for(condition, timeout_ms)
+  for _ = 0, timeout_ms, 20 do
+    if condition() then return true end
+    sleep(20)
+  end
+  return false
+end
+
+function enter_mode(record)
+  if get_mode() == record then return true end
+  switch_mode_usb(record and 1 or 0)
+  return wait_for(function() return get_mode() == record end, 5000)
+end
+
+local function sorted_names(folder)
+  local names = os.listdir(folder) or {}
+  table.sort(names)
+  return names
+end
+
+-- Up to `limit` lines of name, size and time, for the images whose names come after `after`.
+function list(after, limit)
+  local lines = {}
+  for _, folder in ipairs(sorted_names("A/DCIM")) do
+    if string.find(folder, "^%d%d%d") and folder .. "/~" > after then
+      for _, file in ipairs(sorted_names(DCIM .. folder)) do
+        local name = folder .. "/" .. file
+        if name > after and string.find(string.upper(file), "^[%w_]+%.JPG$") then
+          local status = os.stat(DCIM .. name)
+          if status then lines[#lines + 1] = string.format("%s\t%d\t%d", name, status.size, status.mtime) end
+          if #lines == limit then return table.concat(lines, "\n") end
+        end
+      end
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+-- Names come round again, so a file goes only if it is still as listed. Returns the names that remain.
+function remove(files)
+  -- Some models crash if a file is deleted in record mode.
+  if not enter_mode(false) then error("the camera would not enter playback") end
+  local left = {}
+  for _, file in ipairs(files) do
+    local status = os.stat(DCIM .. file[1])
+    if status and not (status.size == file[2] and status.mtime == file[3] and os.remove(DCIM .. file[1])) then
+      left[#left + 1] = file[1]
+    end
+  end
+  return table.concat(left, "\n")
+end
+
+function read_clock()
+  return string.format("%d", os.time())
+end
+
+function write_clock(year, month, day, hour, minute, second)
+  set_clock(year, month, day, hour, minute, second)
+  return "ok"
+end
+

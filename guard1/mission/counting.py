@@ -1,0 +1,71 @@
+"""Analysing the stored frames, so that no image can wedge the instrument and no power cut can condemn an image.
+
+Frames are examined in this process, which is cheap. If that crashes or hangs, the process dies, and the next batch
+examines its frames in a child process instead. Only a frame that kills the child too is given up.
+"""
+
+import faulthandler
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from guard1.analysis.batch import Analyser
+from guard1.analysis.examine import Examination, examine_file
+from guard1.config.recognition import MaskedRegion
+from guard1.config.schema import Config
+from guard1.logbook.writer import Logbook
+from guard1.mission.child import Child, ChildFailedError
+from guard1.mission.journal import Journal
+from guard1.recognition.files import load_configured
+from guard1.recognition.model import Model
+from guard1.records import Flag, Frame
+
+Examine = Callable[[Model, tuple[MaskedRegion, ...], Frame, Path], Examination]
+
+_FRAMES_PER_COMMIT = 24
+_STANDARD_ERROR = 2
+
+
+class Counter:
+    def __init__(
+        self, config: Config, journal: Journal, examine: Examine | None, after_each_frame: Callable[[], None]
+    ) -> None:
+        self._config = config
+        self._journal = journal
+        self._examine = examine or examine_file
+        self._after_each_frame = after_each_frame
+        self._loaded = load_configured(config.recognition)
+
+    def count(self, logbook: Logbook, until_s: float, *, suspect: bool) -> None:
+        """Examine the waiting frames: all of them, or as many as fit before that time, and at least one."""
+        analyser = Analyser(logbook, self._config, self._journal.now_s(), self._loaded)
+        with closing(Child(self._config.analysis.time_limit_s)) as child:
+            in_time = True
+            while in_time and (pending := logbook.pending_frames(_FRAMES_PER_COMMIT)):
+                batch = []
+                for frame_id, frame in pending:
+                    job = (analyser.model, analyser.masks, frame, logbook.folder)
+                    examination = None if suspect else self._examine_here(job)
+                    batch.append((frame_id, frame, examination or self._examine_in(child, job)))
+                    self._after_each_frame()
+                    if not (in_time := self._journal.now_s() < until_s):
+                        break
+                analyser.record(batch)
+
+    def _examine_here(self, job: tuple[Model, tuple[MaskedRegion, ...], Frame, Path]) -> Examination | None:
+        # This ends the process even from inside a decoder's C loop.
+        faulthandler.dump_traceback_later(self._config.analysis.time_limit_s, exit=True, file=_STANDARD_ERROR)
+        try:
+            return self._examine(*job)
+        # Whatever went wrong, the child gives a second opinion.
+        except Exception:
+            return None
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+    def _examine_in(self, child: Child, job: tuple[Model, tuple[MaskedRegion, ...], Frame, Path]) -> Examination:
+        try:
+            return child.call(self._examine, *job)
+        except ChildFailedError as error:
+            self._journal.event("image-quarantined", f"{job[2].image}: its analysis {error}")
+            return Examination.unjudged(Flag.UNREADABLE)

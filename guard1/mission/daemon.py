@@ -1,0 +1,94 @@
+"""The daemon: wake after wake, sleeping or halting between them."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from guard1.config.mission import DAY_S
+from guard1.mission.cycle import Mission
+from guard1.mission.forecast import WAKE_EARLY_S
+from guard1.mission.sensing import LOW_BATTERY
+from guard1.records import iso_time
+
+# systemd/guard1.service powers the board off when the daemon exits with this.
+HALT_STATUS = 86
+
+_LONGEST_NAP_S = 3600
+_MAINTENANCE_NAP_S = 20
+
+
+class Outcome(Enum):
+    HALT = auto()
+    MISSION_OVER = auto()
+    STOPPED = auto()
+
+
+def run_once(mission: Mission) -> str:
+    """Do what is due, and arm the next wake. Returns a line that says how things stand."""
+    mission.board.clock.keep_alive()
+    worked = mission.wake()
+    while mission.state.next_batch_s == 0 and not mission.state.ended:
+        mission.wake()
+    if mission.instrument.timer:
+        _arm(mission, max(_alarm_delay_s(mission), mission.config.timer.margin_s))
+    state = mission.state
+    outlook = "The mission is over." if state.ended else f"The next wake is at {iso_time(state.next_wake_s)}."
+    faults = f" Faults: {', '.join(state.faults)}; see guard1 status." if state.faults else ""
+    return f"{'Done' if worked else 'Nothing was due'}. {outlook}{faults}"
+
+
+def run_until_halt(mission: Mission, stop: Callable[[], bool] = lambda: False) -> Outcome:
+    """Returns when the board should halt, when the mission is over, or when `stop` says so between two wakes."""
+    clock, instrument = mission.board.clock, mission.instrument
+    while not stop():
+        clock.keep_alive()
+        mission.wake()
+        if mission.wait_s() <= 0:
+            continue
+        nap_s: float = _LONGEST_NAP_S
+        if _wants_to_halt(mission):
+            if instrument.in_maintenance():
+                nap_s = _MAINTENANCE_NAP_S
+            elif _ready_to_halt(mission):
+                if instrument.timer:
+                    with mission.journal.minding("timer"):
+                        instrument.timer.done()
+                return Outcome.HALT
+        if mission.state.ended:
+            return Outcome.MISSION_OVER
+        clock.sleep(max(min(mission.wait_s(), nap_s), 0.001))
+    return Outcome.STOPPED
+
+
+def _alarm_delay_s(mission: Mission) -> float:
+    return min(mission.wait_s() - mission.config.power.boot_s - WAKE_EARLY_S, DAY_S)
+
+
+def _wants_to_halt(mission: Mission) -> bool:
+    timer = mission.config.timer
+    if timer.driver == "resident":
+        # Nothing will wake it again. But a board that runs its battery flat may corrupt its card.
+        return mission.state.paused == LOW_BATTERY
+    return timer.driver == "external" or _alarm_delay_s(mission) >= timer.margin_s
+
+
+def _ready_to_halt(mission: Mission) -> bool:
+    if not mission.board.can_halt:
+        mission.journal.fault("halting", "Only guard1.service can halt the board, so it stays up.")
+        return False
+    mission.journal.mended("halting")
+    return _arm(mission, _alarm_delay_s(mission))
+
+
+def _arm(mission: Mission, delay_s: float) -> bool:
+    """Returns whether the board is sure to wake again when it should."""
+    journal, timer = mission.journal, mission.instrument.timer
+    was_faulty = "timer" in mission.state.faults
+    with journal.minding("timer"):
+        if timer and mission.state.ended:
+            timer.disarm()
+        elif timer:
+            timer.arm(delay_s)
+    faulty = "timer" in mission.state.faults
+    if faulty != was_faulty:
+        journal.commit()
+    return not faulty

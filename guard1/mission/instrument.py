@@ -1,0 +1,74 @@
+"""The configured devices, put together. Making them touches no hardware."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from guard1.config.schema import Config, instrument_parts
+from guard1.devices.battery import Ina219
+from guard1.devices.board import Board, Report
+from guard1.devices.camera import Camera
+from guard1.devices.depth import Ms5837
+from guard1.devices.lamp import Lamp
+from guard1.devices.light import light_sensor
+from guard1.devices.pins import InputPin
+from guard1.devices.timers import wake_timer
+from guard1.errors import DeviceError
+from guard1.logbook.files import write_durably
+
+if TYPE_CHECKING:
+    from guard1.devices.chdk.camera import ChdkCamera
+
+
+class Instrument:
+    def __init__(self, config: Config, board: Board, report: Report) -> None:
+        self.config = config
+        self.board = board
+        self.folder, self.camera_settings = instrument_parts(config)
+        self._report = report
+        self.lamp = Lamp(board, config.lamp) if config.lamp else None
+        self.light_sensor = light_sensor(board, config.light_sensor) if config.light_sensor else None
+        self.depth_sensor = Ms5837(board, config.depth_sensor) if config.depth_sensor else None
+        self.battery_monitor = Ina219(board, config.battery_monitor) if config.battery_monitor else None
+        probe = config.leak_probe
+        self.leak_probe = InputPin(board, probe.pin, active_high=probe.wet_when == "high") if probe else None
+        self.timer = wake_timer(board, config.timer)
+        pin = config.timer.maintenance_pin
+        self._maintenance_jumper = None if pin is None else InputPin(board, pin, active_high=False)
+        self.maintenance_file = Path(config.timer.maintenance_file or self.folder / "maintenance")
+
+    @cached_property
+    def chdk(self) -> "ChdkCamera | None":
+        """The camera, if it is one that guard1 can command."""
+        if self.camera_settings.driver != "chdk":
+            return None
+        from guard1.devices.chdk.camera import ChdkCamera
+
+        return ChdkCamera(self.board, self.camera_settings, self._report)
+
+    @cached_property
+    def camera(self) -> Camera:
+        settings = self.camera_settings
+        if self.chdk:
+            return self.chdk
+        if settings.port:
+            from guard1.devices.serial_camera import SerialCamera
+
+            return SerialCamera(self.board, settings.port, settings.baud, self.folder / "staging", write_durably)
+        from guard1.devices.folder_camera import FolderCamera
+
+        return FolderCamera(Path(settings.folder or ""), self.board.clock, settings.settle_s)
+
+    def in_maintenance(self) -> bool:
+        """Whether a person wants the board to stay up."""
+        with suppress(DeviceError, OSError):
+            jumper = self._maintenance_jumper
+            return self.maintenance_file.exists() or bool(jumper and jumper.is_active())
+        return False
+
+    def close(self) -> None:
+        devices = (self.lamp, vars(self).get("chdk"), self.light_sensor, self.leak_probe, self._maintenance_jumper)
+        for device in filter(None, devices):
+            with suppress(DeviceError):
+                device.close()

@@ -1,0 +1,66 @@
+"""`guard1 plan`: the forecast, and the date on which the battery or the storage runs out."""
+
+from typing import NamedTuple
+
+from guard1.config.mission import DAY_S
+from guard1.config.schema import Config
+from guard1.mission.forecast import Forecast, forecast
+from guard1.records import iso_time
+
+_CENTURY_DAYS = 36500
+
+
+class Plan(NamedTuple):
+    daily: Forecast
+    start_s: float
+    # None for a mission with no end.
+    mission_days: float | None
+    # How long the battery and the storage last.
+    lasts_days: dict[str, float]
+
+    @property
+    def falls_short(self) -> bool:
+        return min(self.lasts_days.values()) < (self.mission_days or 0)
+
+    def _date(self, days: float) -> str:
+        if days > _CENTURY_DAYS:
+            return "after more than a century"
+        return f"on {iso_time(self.start_s + days * DAY_S)[:10]}, after {days:.0f} days"
+
+    def conclusion(self) -> str:
+        first = min(self.lasts_days, key=self.lasts_days.__getitem__)
+        text = f"The {first} runs out {'first, ' * (len(self.lasts_days) > 1)}{self._date(self.lasts_days[first])}"
+        if self.mission_days is None:
+            return f"{text}."
+        return f"{text}. That is {'before' if self.falls_short else 'after'} the mission's end."
+
+    def text(self) -> str:
+        daily = self.daily
+        lines = [f"{daily.shots_per_day:.0f} frames a day", "", f"{'Energy':<16}{'Wh a day':>9}"]
+        for part, wh in sorted(daily.wh_per_day.items(), key=lambda item: -item[1]):
+            lines.append(f"  {part:<14}{wh:>9.2f}{wh / daily.total_wh_per_day:>6.0%}")
+        lines += [f"  {'total':<14}{daily.total_wh_per_day:>9.2f}", ""]
+        lines.append(f"Storage: {daily.bytes_per_day / 1e6:.1f} MB a day")
+        if self.mission_days is not None:
+            wh, gb = daily.total_wh_per_day * self.mission_days, daily.bytes_per_day * self.mission_days / 1e9
+            lines.append(f"The whole mission needs {wh:.0f} Wh and {gb:,.2f} GB.")
+        lines.append("")
+        if "battery" in self.lasts_days:
+            lines.append(f"The battery is empty {self._date(self.lasts_days['battery'])}.")
+        else:
+            lines.append("Give battery.capacity_wh to learn how long a battery would last.")
+        lines.append(f"The disk is full {self._date(self.lasts_days['storage'])}; then old images go, and counts stay.")
+        return "\n".join([*lines, self.conclusion()])
+
+
+def make_plan(config: Config, now_s: float, free_bytes: float | None = None) -> Plan:
+    """Without `free_bytes`, the disk is taken to be empty and of the configured capacity."""
+    daily = forecast(config, config.shooting.interval_s)
+    start_s, end_s = config.mission.start_s or now_s, config.mission.end_s
+    room_bytes = (
+        config.storage.capacity_gb * 1e9 if free_bytes is None else free_bytes
+    ) - config.storage.reserve_mb * 1e6
+    lasts_days = {"storage": max(room_bytes, 0) / daily.bytes_per_day}
+    if config.battery:
+        lasts_days["battery"] = config.battery.capacity_wh / max(daily.total_wh_per_day, 1e-9)
+    return Plan(daily, start_s, None if end_s is None else max(end_s - start_s, 0) / DAY_S, lasts_days)

@@ -1,0 +1,32 @@
+"""The free space of the board's card. Each stored image counts for the configured size, whatever was really written."""
+
+import os
+from pathlib import Path
+
+from guard1.config.mission import StorageSettings
+from guard1.records import iso_time
+
+_BLOCK_BYTES = 4096
+
+
+class EmulatedDisk:
+    def __init__(self, storage: StorageSettings) -> None:
+        self.capacity_bytes = storage.capacity_gb * 1e9
+        self._file_bytes = {"images": storage.frame_kb * 1000, "crops": _BLOCK_BYTES}
+        # Above this much free space nothing is being deleted, so only the day's folders can have changed.
+        self._easy_bytes = 3 * storage.reserve_mb * 1e6
+        self._bytes_by_folder: dict[Path, float] = {}
+        self._scanned = ("", 0.0)
+        self._free_bytes = 0.0
+
+    def free_bytes(self, folder: Path, time_s: float) -> int:
+        day = iso_time(time_s)[:10]
+        easy = self._free_bytes > self._easy_bytes and self._scanned == (day, self.capacity_bytes)
+        self._scanned = (day, self.capacity_bytes)
+        for kind, file_bytes in self._file_bytes.items():
+            for place in (folder / kind).glob(day if easy else "*"):
+                if easy or self._free_bytes <= self._easy_bytes or place not in self._bytes_by_folder:
+                    self._bytes_by_folder[place] = len(os.listdir(place)) * file_bytes  # noqa: PTH208
+        log_bytes = sum(path.stat().st_size for path in (folder / "log.sqlite", folder / "counts.csv") if path.exists())
+        self._free_bytes = self.capacity_bytes - log_bytes - sum(self._bytes_by_folder.values())
+        return max(int(self._free_bytes), 0)

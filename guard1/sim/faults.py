@@ -1,0 +1,72 @@
+"""What `guard1 simulate --fault` can do to the instrument."""
+
+from collections.abc import Callable
+
+from guard1.config.schema import instrument_parts
+from guard1.logbook.schema import DATABASE_NAME
+from guard1.sim.board import EmulatedBoard
+from guard1.sim.usb_port import Hang
+
+_YEAR_2000_S = 946_684_800
+_UNPLUGGED_S = 3 * 3600
+
+
+class PowerCut(BaseException):
+    """Unwinds the daemon, wherever it is."""
+
+
+def _unplug_camera(board: EmulatedBoard) -> None:
+    board.usb.plugged = False
+    board.clock.after(_UNPLUGGED_S, lambda: setattr(board.usb, "plugged", True))
+
+
+def _reset_counter(board: EmulatedBoard) -> None:
+    board.card.folder_number, board.card.file_number = 100, 0
+
+
+def _kill_sensors(board: EmulatedBoard) -> None:
+    board.bus.chips = {address: chip for address, chip in board.bus.chips.items() if chip is board.witty}
+
+
+def _deafen_alarm(board: EmulatedBoard) -> None:
+    board.rtc.deaf = board.witty.deaf = True
+
+
+def _reset_clock(board: EmulatedBoard) -> None:
+    # A clock is found reset at a wake. One that lost its alarm while halted would depend on the timer's fallback.
+    if board.activity == "board halted":
+        board.clock.after(5, lambda: _reset_clock(board))
+    else:
+        board.clock.error_s = _YEAR_2000_S - board.clock.true_s
+
+
+def _fill_disk(board: EmulatedBoard) -> None:
+    free_bytes = board.free_bytes(instrument_parts(board.config)[0])
+    board.disk.capacity_bytes -= max(free_bytes - board.config.storage.reserve_mb * 1e6, 0)
+
+
+def _damage_log(board: EmulatedBoard) -> None:
+    if (path := instrument_parts(board.config)[0] / DATABASE_NAME).exists():
+        with path.open("r+b") as file:
+            file.write(b"\xa5" * 200)
+
+
+def _cut_power(board: EmulatedBoard) -> None:
+    raise PowerCut
+
+
+FAULTS: dict[str, Callable[[EmulatedBoard], None]] = {
+    "camera-hang": lambda board: setattr(board.usb, "hang_in_download", Hang.UNTIL_POWER_CYCLE),
+    "camera-unplugged": _unplug_camera,
+    "counter-reset": _reset_counter,
+    "bad-image": lambda board: setattr(board, "spoil_next_image", True),
+    "lamp-dead": lambda board: setattr(board, "lamp_works", False),
+    "sensors-dead": _kill_sensors,
+    "alarm-dead": _deafen_alarm,
+    "clock-reset": _reset_clock,
+    "weak-battery": lambda board: setattr(board, "capacity_wh", board.capacity_wh / 2),
+    "leak": lambda board: setattr(board, "wet", True),
+    "disk-full": _fill_disk,
+    "damaged-log": _damage_log,
+    "power-cut": _cut_power,
+}
