@@ -35,8 +35,8 @@ _KINDS = len(Band) + 1
 _PRIOR_MISSED_SHARE = 0.02
 # The knots along the deployment of each level of drift, and its standard deviation in logits.
 _DRIFT_LEVELS = ((3, 0.5), (9, 0.4), (33, 0.4))
-# What the sample is too thin to show: a change that lasts a day, or one that lasts a block.
-_DAY_SD, _BLOCK_SD = 0.25, 0.2
+# What the sample is too thin to show: a change that lasts a day.
+_DAY_SD = 0.2
 # The gamma prior of the animals never segmented for each one that was.
 _UNSEEN_SHAPE, _UNSEEN_RATE = 0.5, 5.0
 
@@ -115,7 +115,6 @@ class Review:
         logits += offset.reshape(-1, _KINDS, 1)
         days, day_of = np.unique(blocks["day"], return_inverse=True)
         logits += _DAY_SD * rng.standard_normal((len(days), 1, DRAWS), np.float32)[day_of]
-        logits += _BLOCK_SD * rng.standard_normal((len(blocks), 1, DRAWS), np.float32)
         animals = np.ones((len(blocks), _KINDS + 1, DRAWS), np.float32)
         expit(logits, out=animals[:, :_KINDS])
 
@@ -159,17 +158,28 @@ def _design(blocks: pd.DataFrame) -> tuple[NDArray[np.float32], Floats]:
     in_light = objects.groupby(blocks["light"]).transform("sum").to_numpy()
     frames_in_light = blocks.groupby("light")["frames"].transform("sum").to_numpy().clip(min=1)
 
-    def excess(in_block: pd.Series, whole: Floats) -> Floats:
-        """The log of how many more objects the block has than is usual in its light, shrunk where they are few."""
-        return np.asarray(np.log((in_block + 3) / (whole * blocks["frames"] / frames_in_light + 3)).clip(-2.5, 2.5))
+    def around(values: Floats) -> Floats:
+        """Sums over five periods."""
+        return np.asarray(np.convolve(np.bincount(blocks["period"], values), np.ones(5))[2:][blocks["period"]])
 
-    counted = excess(objects[Band.COUNTED], in_light[:, Band.COUNTED])
-    clutter = excess(objects[Band.NEAR] + objects[Band.FAR], in_light[:, Band.NEAR] + in_light[:, Band.FAR])
+    def excess(bands: list[Band]) -> list[Floats]:
+        """The log of how many more objects there are than is usual for the light: in each block, and around it."""
+        found = objects[bands].sum(axis=1).to_numpy()
+        usual = in_light[:, bands].sum(axis=1) * blocks["frames"].to_numpy() / frames_in_light
+        pairs = (found, usual), (around(found), around(usual))
+        return [np.log((some + 3) / (expected + 3)).clip(-2.5, 2.5) for some, expected in pairs]
+
+    counted, counted_around = excess([Band.COUNTED])
+    clutter, clutter_around = excess([Band.NEAR, Band.FAR])
+    # More objects counted usually means more animals, unless there are more rejects as well.
+    rise, rise_around = counted - clutter, counted_around - clutter_around
     light = np.eye(len(LIGHTS))[blocks["light"]]
     doubtful = blocks["doubtful"].to_numpy(float)
     drift = [sd * _hats(blocks["place"].to_numpy(), knots) for knots, sd in _DRIFT_LEVELS]
     layer = 0.5 * np.eye(5)[blocks["layer"].astype(int)]
-    shared = np.column_stack([counted, clutter, 0.5 * counted**2, doubtful, counted * doubtful, layer, *drift])
+    shared = np.column_stack(
+        [0.7 * rise, 0.5 * clutter, rise_around, 0.7 * rise_around**2, doubtful, 0.7 * rise * doubtful, layer, *drift]
+    )
     own = np.column_stack([1.4 * light, 0.7 * doubtful, 0.5 * counted, 0.5 * clutter, drift[0]])
 
     design = np.zeros((len(blocks), _KINDS, shared.shape[1] + _KINDS * own.shape[1] + len(LIGHTS)), np.float32)
@@ -181,8 +191,7 @@ def _design(blocks: pd.DataFrame) -> tuple[NDArray[np.float32], Floats]:
 
     prior = (_PRIOR_MISSED_SHARE * (in_light[:, [Band.COUNTED]] + 1) / (in_light + 1)).clip(1e-4, 0.2)
     prior[:, Band.COUNTED] = 0.6
-    # More objects counted usually means more animals, unless there are more rejects as well.
-    offset = logit(prior) + 1.4 * (counted - clutter)[:, None]
+    offset = logit(prior) + (0.8 * rise + rise_around)[:, None]
     return design.reshape(len(blocks) * _KINDS, -1), offset.ravel()
 
 

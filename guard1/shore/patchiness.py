@@ -8,8 +8,8 @@ import pandas as pd
 from guard1.shore.deployment import Floats
 
 # Changes quicker than this, or than an hourly bin, are noise. Slower ones are signal.
-_WINDOW_S = 2 * 3600
-_MIN_WINDOW = 8
+_WINDOW_S = 6 * 3600
+_MIN_WINDOW = 24
 _MIN_WINDOWS = 12
 
 

@@ -2,12 +2,14 @@
 
     python scripts/benchmarks/coverage.py [--logs 500] [--first-seed 1000]
 
-Each log has its own sea, error rates and size of review, and goes through the sampling and the estimates that users get.
-Every other log has the error rates of the GUARD1 paper. The priors were chosen on seeds below 1000.
+Each log has its own sea, error rates and size of review, and goes through the product's own sampling and estimates.
+Every other log has the error rates of the GUARD1 paper. A fifth as many more logs have a classifier that never errs,
+and test the raw intervals. The priors were chosen on seeds below 1000.
 """
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,10 +41,11 @@ def random_sea(rng, at_paper_rates):
     )
 
 
-def trial(seed):
+def trial(seed, rates):
     rng = np.random.default_rng([seed, 1])
-    at_paper_rates = seed % 2 == 0
-    sea, reviewed = random_sea(rng, at_paper_rates), int(rng.choice([100, 300, 1000]))
+    sea, reviewed, kind = random_sea(rng, rates == "paper"), int(rng.choice([100, 300, 1000])), "corrected"
+    if rates == "perfect":
+        sea, reviewed, kind = replace(sea, true_positive_rate=1, false_positive_rate=0, clutter_per_frame=0), 0, "raw"
     with tempfile.TemporaryDirectory() as scratch:
         truth = write_log(Path(scratch), sea, seed)
         review(Path(scratch), truth, reviewed)
@@ -53,10 +56,10 @@ def trial(seed):
                 bins = (truth.time_s - truth.time_s[0]) // BIN_S.get(by, np.inf)
                 table["true"] = pd.Series(truth.per_m3).groupby(bins).mean().to_numpy()
                 table = table[table["usable_frames"] > 0]
-                true, low, high = table["true"], table["corrected_per_m3_low"], table["corrected_per_m3_high"]
+                true, low, high = table["true"], table[f"{kind}_per_m3_low"], table[f"{kind}_per_m3_high"]
                 yield {
                     "by": by,
-                    "rates": "paper" if at_paper_rates else "varied",
+                    "rates": rates,
                     "reviewed": reviewed,
                     "covered": true.between(low, high).mean(),
                     "too_low": (high < true).mean(),
@@ -73,11 +76,14 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1000)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.logs)
-    trials = pd.DataFrame([row for seed in seeds for row in trial(seed)])
+    trials = pd.DataFrame([row for seed in seeds for row in trial(seed, "varied" if seed % 2 else "paper")])
     print(f"{options.logs} simulated logs. Widths and mean absolute errors are shares of the true mean abundance.")
     for keys in (["by"], ["by", "rates"], ["by", "reviewed"]):
         means = trials.groupby(keys)[list(trials.columns[3:])].mean()
         print(f"\n{means.round(3).to_string()}")
+    perfect = pd.DataFrame([row for seed in seeds[::5] for row in trial(seed, "perfect")])
+    means = perfect.groupby("by")[["covered", "too_low", "too_high", "width"]].mean()
+    print(f"\nRaw intervals, with a classifier that never errs:\n{means.round(3).to_string()}")
 
 
 if __name__ == "__main__":

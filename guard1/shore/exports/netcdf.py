@@ -143,7 +143,7 @@ def _add_abundance(dataset: Any, tables: list[pd.DataFrame]) -> None:
     for kind in ("raw", "corrected"):
         for unit, words, units in zip(UNITS, ("per frame", "per cubic metre"), ("1", "m-3"), strict=True):
             name, meaning = f"{kind}_{unit}", f"{kind} abundance, in individuals {words}"
-            if kind == "raw" and unit == "per_frame" or tables[0][name].notna().any():
+            if (kind == "raw" and unit == "per_frame") or tables[0][name].notna().any():
                 standard = {"standard_name": _CONCENTRATION} if unit == "per_m3" else {}
                 ancillary = {"ancillary_variables": f"{name}_low {name}_high {flags}", "cell_methods": "time: mean"}
                 add(name, long_name=meaning, units=units, **ancillary, **standard, **measured)

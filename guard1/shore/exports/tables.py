@@ -9,7 +9,19 @@ from guard1.shore.abundance import Grouping
 from guard1.shore.exports.request import Request, iso_times
 from guard1.shore.objects import found_or_reviewed_objects
 
-_OBJECT_COLUMNS = "time_s file frame_id number label verdict score review depth_m length_px length_mm".split()
+_OBJECT_COLUMNS = [
+    "time_s",
+    "file",
+    "frame_id",
+    "number",
+    "label",
+    "verdict",
+    "score",
+    "review",
+    "depth_m",
+    "length_px",
+    "length_mm",
+]
 
 
 def write(request: Request, path: Path) -> None:

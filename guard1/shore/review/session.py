@@ -19,6 +19,8 @@ from guard1.shore.sampling import Pick, random_frames, random_objects, uncertain
 
 Mode = Literal["random", "uncertain", "frames"]
 
+_FRAME = """SELECT generation, id, file, lighting, width_px, height_px, time_s
+FROM log, frames JOIN results ON frame_id = id WHERE id = ?"""
 _COUNTED = f"SELECT {', '.join(BOX_COLUMNS)} FROM rois WHERE frame_id = ? AND verdict = '{Verdict.COUNTED}'"
 
 
@@ -141,8 +143,7 @@ def _whole_frame(deployment: Deployment, row: int) -> Item:
 
 
 def _item(deployment: Deployment, row: int, photo: Photo, boxes: list[Box]) -> Item:
-    sql = "SELECT generation, id, file, lighting, width_px, height_px, time_s FROM log, frames, results WHERE id = ? AND frame_id = id"
-    generation, frame_id, file, lighting, width_px, height_px, time_s = deployment.lookup(row, sql)[0]
+    generation, frame_id, file, lighting, width_px, height_px, time_s = deployment.lookup(row, _FRAME)[0]
     time_s = deployment.recovery.actual_time_s(np.array([time_s]))[0]
     return Item(
         generation, frame_id, f"{iso_time(time_s)} · {file} · light: {lighting}", (width_px, height_px), photo, boxes

@@ -1,0 +1,63 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from guard1.errors import InputError
+from guard1.logbook.labels import LABELS_NAME, FrameCheck, Missed, RoiLabel, append_labels, read_labels
+from guard1.records import Box
+
+
+def entry(number, label, sample="random"):
+    return RoiLabel(generation="g", frame_id=1, number=number, sample=sample, label=label, time_s=0)
+
+
+def test_the_last_word_counts_and_nothing_is_rewritten(tmp_path):
+    path = tmp_path / LABELS_NAME
+    append_labels(path, [entry(1, "jelly"), entry(2, "jelly"), entry(3, "unsure"), entry(4, "jelly", "uncertain")])
+    before = path.read_bytes()
+    missed = (Missed(Box(1, 2, 3, 4), "salp"),)
+    append_labels(
+        path, [entry(1, "other"), entry(2, None), FrameCheck(generation="g", frame_id=7, missed=missed, time_s=0)]
+    )
+    labels = read_labels(tmp_path)
+    assert path.read_bytes().startswith(before)
+    assert labels.decided() == {("g", 1, 1): "other", ("g", 1, 4): "jelly"}
+    assert labels.frames == {("g", 7): missed}
+
+
+@given(st.integers(1, 90))
+def test_a_torn_line_costs_no_other_label(tmp_path_factory, lost_bytes):
+    path = tmp_path_factory.mktemp("labels") / LABELS_NAME
+    append_labels(path, [entry(1, "méduse"), entry(2, "méduse")])
+    path.write_bytes(path.read_bytes()[:-lost_bytes])
+    survivors = set(read_labels(path.parent).decided())
+    append_labels(path, [entry(3, "other")])
+    assert ("g", 1, 1) in survivors
+    assert set(read_labels(path.parent).decided()) == survivors | {("g", 1, 3)}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"time,count\n", "not a file of labels"),
+        (b'{"guard1_labels": 99}\n', "later release"),
+        (b'{"guard1_labels": 1}\n{"type": "roi"}\n', "line 2"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, content, cause):
+    (tmp_path / LABELS_NAME).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_labels(tmp_path)
+
+
+def test_another_file_is_never_appended_to(tmp_path):
+    (tmp_path / "counts.csv").write_text("time,count\n")
+    with pytest.raises(InputError):
+        append_labels(tmp_path / "counts.csv", [entry(1, "jelly")])
+    assert (tmp_path / "counts.csv").read_text() == "time,count\n"
+
+
+def test_only_the_default_file_may_be_absent(tmp_path):
+    assert read_labels(tmp_path).rois == {}
+    with pytest.raises(InputError, match="mistyped"):
+        read_labels(tmp_path, tmp_path / "mistyped.jsonl")

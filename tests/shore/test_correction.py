@@ -1,0 +1,129 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from guard1.logbook.images import in_sample, sample_share
+from guard1.logbook.labels import Missed
+from guard1.logbook.writer import Logbook
+from guard1.records import Box, Lighting
+from guard1.shore.deployment import open_deployment
+from guard1.shore.logistic import posterior_draws
+from guard1.shore.sampling import random_frames, random_objects
+from scripts.benchmarks.simulated_log import Sea, review, write_log
+from tests.shore.folders import box_of, label, search, shot, table_of, write_folder
+
+
+def test_draws_agree_with_the_posterior_by_quadrature():
+    """With no animal in 40 objects the posterior is skewed, and its mode is a poor guide."""
+    draws = posterior_draws(np.full((40, 1), 2.0), np.full(40, -2.0), np.zeros(40), 4000, np.random.default_rng(0))
+    grid = np.linspace(-6, 3, 5000)
+    density = np.exp(-(grid**2) / 2) * (1 - expit(2 * grid - 2)) ** 40
+    tails = [0.025, 0.5, 0.975]
+    expected = np.interp(tails, np.cumsum(density) / density.sum(), grid)
+    assert np.quantile(draws, tails) == pytest.approx(expected, abs=0.1)
+
+
+def test_correction_at_the_papers_rates(tmp_path):
+    truth = write_log(tmp_path, Sea(), seed=3)
+    review(tmp_path, truth, 300)
+    table = table_of(tmp_path, "day")
+    true = truth.per_m3.reshape(len(table), -1).mean(axis=1)
+    assert (table["status"] == "corrected").all()
+    assert abs(table["corrected_per_m3"] - true).mean() < abs(table["raw_per_m3"] - true).mean() / 4
+    assert ((table["corrected_per_m3_low"] < true) & (true < table["corrected_per_m3_high"])).mean() >= 0.85
+
+
+def test_constant_abundance_gives_a_flat_daily_curve(tmp_path):
+    sea = Sea(days=60, per_m3=1.5, bloom_sd=0, diel_swing=0, lamp_shift=0.8)
+    review(tmp_path, write_log(tmp_path, sea, seed=4), 1500)
+    table = table_of(tmp_path, "hour-of-day")
+    by_lamp = ~table["hour"].between(6, 17)
+    raw, corrected = (table[name].groupby(by_lamp).mean() for name in ("raw_per_m3", "corrected_per_m3"))
+    assert raw[True] / raw[False] > 1.7
+    assert corrected.tolist() == pytest.approx([1.5, 1.5], rel=0.15)
+
+
+@pytest.fixture
+def half_false(tmp_path):
+    """Each of 40 frames has two counted objects and a reject. Only the first object is an animal."""
+    write_folder(tmp_path, [shot(10 * index, "jelly", "jelly", rejected=1) for index in range(40)])
+    return tmp_path, {(frame, n): "jelly" if n == 1 else "other" for frame in range(1, 41) for n in (1, 2, 3)}
+
+
+def test_a_full_review_gives_the_reviewers_count(half_false):
+    label(*half_false)
+    whole = table_of(half_false[0], "deployment").iloc[0]
+    assert (whole["raw_per_frame"], whole["corrected_per_frame"]) == pytest.approx((2, 1))
+
+
+@pytest.mark.parametrize(
+    ("sample", "kept"),
+    [("uncertain", lambda frame, n: True), ("random", lambda frame, n: frame < 9), ("random", lambda frame, n: n < 3)],
+    ids=["chosen for training", "too few", "no rejects"],
+)
+def test_only_a_proper_random_sample_corrects(half_false, sample, kept):
+    folder, labels = half_false
+    label(folder, {key: name for key, name in labels.items() if kept(*key)}, sample)
+    assert table_of(folder, "deployment")["status"][0] == "unvalidated"
+
+
+def test_labels_of_another_deployment_correct_nothing(tmp_path, half_false):
+    other = write_folder(
+        tmp_path / "other", [shot(10 * i, "jelly", "jelly", rejected=1) for i in range(40)], generation="ff"
+    )
+    label(other, half_false[1])
+    assert table_of(other, "deployment")["status"][0] == "unvalidated"
+
+
+def test_one_light_does_not_correct_the_other(tmp_path):
+    lights = [Lighting.DAYLIGHT] * 18 + [Lighting.LAMP] * 18
+    write_folder(tmp_path, [shot(10 * i, "jelly", rejected=1, lighting=light) for i, light in enumerate(lights)])
+    label(tmp_path, {(frame, n): "other" for frame in range(1, 19) for n in (1, 2)})
+    assert table_of(tmp_path, "hour")["status"].tolist() == ["corrected"] * 3 + ["unvalidated"] * 3
+
+
+@pytest.mark.parametrize(("box", "expected"), [(Box(60, 80, 20, 20), 2), (box_of(3), 1)], ids=["unseen", "rejected"])
+def test_a_marked_animal_is_added_unless_the_model_saw_it(half_false, box, expected):
+    label(*half_false)
+    search(half_false[0], dict.fromkeys(range(1, 41), (Missed(box, "jelly"),)))
+    assert table_of(half_false[0], "deployment")["corrected_per_frame"][0] == pytest.approx(expected, rel=0.08)
+
+
+def test_a_mistaken_taxon_moves_to_the_right_one(tmp_path):
+    shots = [shot(10 * index, "ctenophora", "ctenophora", rejected=1) for index in range(60)]
+    write_folder(tmp_path, shots, targets=("ctenophora", "hydrozoa"))
+    names = {1: "ctenophora", 2: "hydrozoa", 3: "other"}
+    label(tmp_path, {(frame, n): name for frame in range(1, 61, 2) for n, name in names.items()})
+    corrected = [
+        table_of(tmp_path, "deployment", taxon)["corrected_per_frame"][0] for taxon in ("ctenophora", "hydrozoa", None)
+    ]
+    assert corrected == pytest.approx([1, 1, 2], abs=0.12)
+
+
+def test_the_sample_is_stratified_and_is_the_same_next_time(tmp_path):
+    write_log(tmp_path, Sea(days=8, bloom_sd=1.5), seed=5)
+    with open_deployment(tmp_path) as deployment:
+        picks = random_objects(deployment, 200)
+        assert random_objects(deployment, 100) == picks[:100]
+        frames = deployment.frames.iloc[[pick.row for pick in picks]]
+        sql = "SELECT verdict FROM rois WHERE frame_id = ? AND number = ?"
+        verdicts = Counter(deployment.lookup(row, sql, number)[0][0] for row, number in picks)
+    assert len(set(picks)) == 200
+    assert min(verdicts["counted"], verdicts["rejected"]) > 70
+    assert frames["usable"].all()
+    assert frames["doubtful"].sum() > 15
+    assert frames["light"].value_counts().min() > 70
+    assert (frames["time_s"] // 86400).value_counts().between(12, 45).all()
+
+
+def test_once_images_are_given_up_only_protected_frames_are_sampled(tmp_path):
+    write_folder(tmp_path, [shot(10 * index, rejected=1) for index in range(160)])
+    with Logbook(tmp_path, "instrument") as logbook:
+        logbook.database.execute("UPDATE frames SET image = NULL WHERE id % 4 = 0")
+        share = sample_share(logbook.database)
+        kept = logbook.database.execute("SELECT id, sha256 FROM frames WHERE image NOTNULL")
+        protected = {frame_id - 1 for frame_id, sha256 in kept if in_sample(sha256, share)}
+    with open_deployment(tmp_path) as deployment:
+        assert {pick.row for pick in random_objects(deployment)} == set(random_frames(deployment)) == protected != set()

@@ -1,0 +1,97 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from guard1.errors import ConfigError, InputError
+from guard1.shore.deployment import open_deployment
+from guard1.shore.track import read_track
+from scripts.benchmarks.simulated_log import START_S
+from tests.shore.folders import contents, shot, table_of, write_folder
+
+
+def test_frames_on_deck_are_left_out_by_the_corrected_clock(mooring):
+    before = contents(mooring)
+    (mooring / "recovery.yaml").write_text(
+        "in_water: 2027-01-01 00:05\nout_of_water: 2027-01-01 05:30\nclock_checks:\n"
+        "  - {shown: 2027-01-01 00:00, actual: 2027-01-01 00:00}\n"
+        "  - {shown: 2027-01-01 10:00, actual: 2027-01-01 12:00}\n"
+    )
+    with open_deployment(mooring) as deployment:
+        assert ((deployment.frames["time_s"] - START_S) / 60).tolist() == [12, 72, 84, 216, 288]
+        assert deployment.frames_out_of_water == 2
+    assert contents(mooring).items() > before.items()
+
+
+def test_added_keys_replace_logged_ones_and_leave_the_rest(mooring, tmp_path):
+    (tmp_path / "late.yaml").write_text("metadata: {title: New, latitude: 0}\ncalibration: {lamp: {volume_m3: 4}}")
+    with open_deployment(mooring, recovery=tmp_path / "late.yaml") as deployment:
+        metadata = deployment.metadata
+        assert (metadata.title, metadata.latitude_deg, metadata.longitude_deg) == ("New", 0, 9.16)
+        assert deployment.frames["volume_m3"][:2].tolist() == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("in_water: 2028-01-01", "The frames run from 2027-01-01"),
+        ("in_water: 2027-02-01\nout_of_water: 2027-01-01", "must be before"),
+        ("in_water: 01/02/2027", "year-month-day"),
+        ("track: absent.csv", "absent.csv"),
+        ("track: old.csv", "no fix within a month"),
+    ],
+)
+def test_mistakes_are_named(mooring, text, cause):
+    (mooring / "recovery.yaml").write_text(text)
+    (mooring / "old.csv").write_text("time,lat,lon\n2020-01-01,1,1\n")
+    with pytest.raises((ConfigError, InputError), match=cause):
+        table_of(mooring)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,latitude,longitude\n2027-01-01T00:00:00Z,-10,179.5\n2027-01-01T02:00:00Z,-12,-178.5\n",
+        "\ufeffFloat 7\r\n\r\nLon;Lat (°N);Time\r\n-178,5;-12;2027-01-01 02:00\r\n;;\r\n179,5;-10;2027-01-01 00:00\r\n",
+        "Date\tTime\tLat\tLong\n2027-01-01\t00:00\t10 S\t179 30 E\n2027-01-01\t01:00\t\t\n"
+        "2027-01-01\t02:00\t12 S\t178.5 W",
+    ],
+)
+def test_a_track_crosses_the_date_line_however_it_was_saved(tmp_path, text):
+    (tmp_path / "track.csv").write_bytes(text.encode())
+    latitudes, longitudes = read_track(tmp_path / "track.csv").at(START_S + np.array([-3600, 3600]))
+    assert (latitudes.tolist(), longitudes.tolist()) == ([-10, -11], [179.5, -179.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b\n1,2\n", "no row of headings"),
+        ("time,lat,lon\n01/02/2027,1,2\n", "line 2"),
+        ("time,lat,lon\n", "no positions"),
+    ],
+)
+def test_a_bad_track_is_named(tmp_path, text, cause):
+    (tmp_path / "track.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_track(tmp_path / "track.csv")
+
+
+def test_a_copy_pulled_mid_write_gives_what_was_committed(mooring, tmp_path):
+    with closing(sqlite3.connect(mooring / "log.sqlite", isolation_level=None)) as database:
+        database.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM rois; DELETE FROM frames WHERE id < 3")
+        database.executemany("INSERT INTO events VALUES (NULL, 0, 'filler', ?)", [("x" * 4000,)] * 50)
+        copy = shutil.copytree(mooring, tmp_path / "copy")
+    before = contents(copy)
+    assert table_of(copy)["count"].tolist() == [4]
+    assert contents(copy) == before
+
+
+def test_a_log_that_was_set_aside_is_counted_too(tmp_path):
+    write_folder(tmp_path, [shot(0, "jelly", "jelly")], generation="aa")
+    (tmp_path / "damaged-001").mkdir()
+    (tmp_path / "log.sqlite").rename(tmp_path / "damaged-001/log.sqlite")
+    write_folder(tmp_path, [shot(60, "jelly")], generation="bb")
+    assert table_of(tmp_path, "hour")["count"].tolist() == [2, 1]
