@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from guard1.recognition.formula import Formula, check_formula, evaluate
+from guard1.recognition.formula import Formula, Program, check_formula
 from guard1.records import FEATURE_NAMES
 from guard1.vision.arrays import Floats
 
@@ -18,11 +18,14 @@ PerFeature = Annotated[tuple[float, ...], _EACH_FEATURE]
 class Scaling(Struct, frozen=True, kw_only=True):
     """A feature becomes (x − centre) / spread, where x is its value to its power, or its logarithm for a power of 0."""
 
-    powers: PerFeature
+    powers: PerFeature = (1.0,) * len(FEATURE_NAMES)
+    logarithmic: tuple[bool, ...] = ()  # TEMPORARY
     centre: PerFeature
     spread: Annotated[tuple[Annotated[float, Meta(gt=0)], ...], _EACH_FEATURE]
 
     def apply(self, features: Floats) -> Floats:
+        if self.logarithmic:  # TEMPORARY
+            features = np.where(self.logarithmic, np.log1p(np.abs(features)), features)  # TEMPORARY
         scaled: Floats = (raised(features, np.array(self.powers)) - self.centre) / self.spread
         return scaled
 
@@ -31,7 +34,7 @@ def raised(features: Floats, powers: Floats) -> Floats:
     return np.where(powers == 0, np.log(np.maximum(features, _LOG_FLOOR)), np.abs(features) ** powers)
 
 
-class Ensemble(Struct, frozen=True, kw_only=True, tag="ensemble"):
+class Ensemble(Struct, frozen=True, kw_only=True, dict=True, tag="ensemble"):
     """Equation 6 of the GUARD1 paper. The score is the share of members that vote yes."""
 
     scaling: Scaling
@@ -41,13 +44,13 @@ class Ensemble(Struct, frozen=True, kw_only=True, tag="ensemble"):
         for member in self.members:
             check_formula(member)
 
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.members)
+
     def score(self, features: Floats) -> Floats:
-        columns = dict(zip(FEATURE_NAMES, self.scaling.apply(features).T, strict=True))
-        votes = np.zeros(len(features))
-        with np.errstate(all="ignore"):
-            for member in self.members:
-                votes += evaluate(member, columns) > 0
-        return votes / len(self.members)
+        blocks = np.array_split(features, len(features) // 10_000 + 1)
+        return np.concatenate([(self._program(self.scaling.apply(block)) > 0).mean(axis=0) for block in blocks])
 
 
 class Linear(Struct, frozen=True, kw_only=True, tag="linear"):

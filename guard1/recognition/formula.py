@@ -1,6 +1,7 @@
 """The formulas that genetic programming evolves, held as data: tokens in prefix order, never text to evaluate."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from guard1.vision.arrays import Floats
 
 # A token is a primitive's name, a feature's name or a constant: ("+", "solidity", 2.0) is solidity + 2.
 Formula = tuple[str | float, ...]
+_Node = tuple[int, str | float, tuple[int, ...]]
 
 MAX_TOKENS = 255
 TINY = 1e-6
+_BLOCK_ROWS = 256
 
 
 def _divide(top: Floats, bottom: Floats) -> Floats:
@@ -28,33 +31,61 @@ UNARY: dict[str, Callable[[Floats], Floats]] = {
     "tan": np.tan,
     "atan": np.arctan,
 }
+_PRIMITIVES: dict[str, Callable[..., Floats]] = {**BINARY, **UNARY}
 
 
 def check_formula(formula: Formula) -> None:
     """Raises ValueError unless the tokens make exactly one expression."""
     wanted = 1
     for token in formula:
-        known = not isinstance(token, str) or token in BINARY or token in UNARY or token in FEATURE_NAMES
+        known = not isinstance(token, str) or token in _PRIMITIVES or token in FEATURE_NAMES
         if not wanted or not known:
             raise ValueError(f"unexpected {token!r} in a formula")
-        wanted += 1 if token in BINARY else 0 if token in UNARY else -1
+        wanted += _arity(token) - 1
     if wanted or len(formula) > MAX_TOKENS:
         raise ValueError("a formula is incomplete or too long")
 
 
-def evaluate(formula: Formula, columns: Mapping[str, Floats]) -> Floats:
-    """The formula's value for each row of the named features. Call it under `np.errstate(all="ignore")`."""
-    stack: list[Floats] = []
+class Program:
+    """Evaluates many formulas together: each distinct subtree once, and like subtrees of one height in one step."""
+
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        # A node is (height, token, children). The first are the features, in their order.
+        nodes: dict[_Node, int] = {(0, name, ()): number for number, name in enumerate(FEATURE_NAMES)}
+        self._roots = [_add_nodes(formula, nodes) for formula in formulas]
+        self._start = np.array([[0.0 if isinstance(token, str) else token] for _, token, _ in nodes])
+        steps = defaultdict(list)
+        for (height, token, children), number in nodes.items():
+            if height:
+                steps[height, str(token)].append((number, *children))
+        self._steps = [(_PRIMITIVES[token], *np.array(rows).T) for (_, token), rows in sorted(steps.items())]
+
+    def __call__(self, features: Floats) -> Floats:
+        """A row for each formula, with its value for each row of `features`."""
+        results = np.empty((len(self._roots), len(features)))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(features), _BLOCK_ROWS):
+                block = features[start : start + _BLOCK_ROWS]
+                values = self._start.repeat(len(block), axis=1)
+                values[: len(FEATURE_NAMES)] = block.T
+                for primitive, nodes, *arguments in self._steps:
+                    values[nodes] = primitive(*(values.take(argument, axis=0) for argument in arguments))
+                results[:, start : start + _BLOCK_ROWS] = values[self._roots]
+        return results
+
+
+def _add_nodes(formula: Formula, nodes: dict[_Node, int]) -> int:
+    """Returns the number of the root."""
+    stack: list[tuple[int, int]] = []
     for token in reversed(formula):
-        if not isinstance(token, str):
-            stack.append(np.array(token))
-        elif token in BINARY:
-            stack.append(BINARY[token](stack.pop(), stack.pop()))
-        elif token in UNARY:
-            stack.append(UNARY[token](stack.pop()))
-        else:
-            stack.append(columns[token])
-    return stack[0]
+        children = [stack.pop() for _ in range(_arity(token))]
+        height = max((height + 1 for height, _ in children), default=0)
+        stack.append((height, nodes.setdefault((height, token, tuple(number for _, number in children)), len(nodes))))
+    return stack[0][1]
+
+
+def _arity(token: str | float) -> int:
+    return 2 if token in BINARY else 1 if token in UNARY else 0
 
 
 def readable(formula: Formula) -> str:

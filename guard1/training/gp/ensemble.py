@@ -1,26 +1,24 @@
 """Ensembles of evolved formulas, which vote as in equation 6 of the GUARD1 paper."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from tqdm import trange
 
 from guard1.recognition.classifiers import Ensemble
-from guard1.recognition.formula import Formula, evaluate
-from guard1.records import FEATURE_NAMES
+from guard1.recognition.formula import Program
 from guard1.training.gp.evolution import Evolution, evolve
 from guard1.training.gp.pool import simplest_first
 from guard1.training.scaling import class_weights, fit_scaling
 from guard1.vision.arrays import Floats
 
 # Many short runs, each set on what the others get wrong, beat a few long ones by far.
-SHORT_RUN = Evolution(generations=25, pressure=4.0)
+SHORT_RUN = Evolution(generations=25)
 MEMBERS = 151
 _ROWS_PER_RUN = 1000
 # What a vote adds to the log odds, times the root of the number of members.
 _VOTE_STEP = 1.8
 
-_GATE_RUN = Evolution(generations=40, max_depth=3, pressure=4.0)
+GATE_RECALL = 0.99
+_GATE_RUN = Evolution(generations=40, max_depth=3)
 # Enough that a run sees a loss of 1% of the positives.
 _GATE_ROWS_PER_RUN = 3000
 _GATE_MISS_COSTS = (2.0, 5.0, 12.0, 30.0)
@@ -59,7 +57,7 @@ def fit_ensemble(
         rows, repeats = np.unique(np.concatenate(drawn), return_counts=True)
         costs = repeats * np.where(labels[rows], *totals)
         pool.append(evolve(scaled[rows], labels[rows], costs, evolution, random).formula)
-        agreements.append(np.where(says_yes(pool[-1], scaled) == labels, 1, -1).astype(np.int8))
+        agreements.append(np.where((Program(pool[-1:])(scaled)[0] > 0) == labels, 1, -1).astype(np.int8))
         margins += agreements[-1]
 
     # Unreliable and intricate formulas are the first to go, and stay only where the vote would be worse without them.
@@ -75,9 +73,12 @@ def fit_ensemble(
 
 
 def fit_gate(
-    features: Floats, labels: Floats, *, members: int = 7, recall: float = 0.99, seed: int = 0
+    features: Floats, labels: Floats, *, members: int = 7, recall: float = GATE_RECALL, seed: int = 0
 ) -> tuple[Ensemble, float]:
     """A cascade's cheap first stage, and the highest score that `recall` of the positives reach."""
+    if labels.all() or labels.sum() + 1 < 1 / (1 - recall):
+        # There is nothing to discard, or too little from which to tell what is safe to.
+        return Ensemble(scaling=fit_scaling(features), members=((1.0,),)), 0.0
     gates = []
     # A few votes give few possible gates, so it pays to try several costs and keep what discards most.
     for miss_cost in _GATE_MISS_COSTS:
@@ -99,13 +100,3 @@ def gate_for(ensemble: Ensemble, positives: Floats, recall: float) -> float:
     # A further positive falls below the k-th lowest of n with a chance of k / (n + 1), so too few leave the gate open.
     rank = int((1 - recall) * (len(scores) + 1))
     return float(scores[rank - 1]) if rank else 0.0
-
-
-def simplest_members(pool: Sequence[Formula], count: int) -> tuple[Formula, ...]:
-    """The paper's choice from a pool of independent runs."""
-    return tuple(pool[position] for position in simplest_first(pool)[:count])
-
-
-def says_yes(formula: Formula, scaled: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.broadcast_to(evaluate(formula, dict(zip(FEATURE_NAMES, scaled.T, strict=True))) > 0, len(scaled))

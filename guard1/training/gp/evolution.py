@@ -22,7 +22,7 @@ class Evolution(NamedTuple):
     crossover_rate: float = 0.9
     mutation_rate: float = 2e-4
     # Linear scaling gives the best individual this many times the mean's share of the wheel. The paper gives no value.
-    pressure: float = 2.0
+    pressure: float = 4.0
 
 
 class Evolved(NamedTuple):

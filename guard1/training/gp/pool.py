@@ -8,6 +8,8 @@ from guard1.records import FEATURE_NAMES
 
 # For both tails together, as in the paper.
 P_VALUE = 0.001
+# The size of the ensemble of Table 5.
+PAPER_MEMBERS = 3
 
 
 def features_in(formula: Formula) -> frozenset[str]:

@@ -1,0 +1,62 @@
+"""The images below a folder, and how annotations find them."""
+
+import re
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from guard1.analysis.sources import IMAGE_SUFFIXES, find_sources
+from guard1.errors import InputError
+from guard1.training.data.dataset import Specimen, note, some
+
+# Published sets put their class folders inside folders for a split or a year.
+_NO_CLASS = re.compile(r"train(ing)?|val|valid(ation)?|test(ing)?|(19|20)\d\d", re.IGNORECASE)
+
+
+class Images:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        # The path of each below the root.
+        self.names = {source.path: source.file for source in find_sources(root, root) if source.path}
+        self._by_stem = defaultdict(list)
+        for path in self.names:
+            self._by_stem[path.stem.casefold()].append(path)
+
+    def find(self, name: str, annotation: Path) -> Path | None:
+        """The image that `annotation` calls `name`. The folders in a name can be those of another computer."""
+        wanted = PurePosixPath(name.replace("\\", "/").casefold())
+        found = self._by_stem.get(wanted.stem if wanted.suffix in IMAGE_SUFFIXES else wanted.name, [])
+        if len(found) < 2:
+            return found[0] if found else None
+
+        def likeness(path: Path) -> tuple[int, int]:
+            parts = PurePosixPath(path.as_posix().casefold()).parts
+            same_ending = sum(parts[-count:] == wanted.parts[-count:] for count in range(1, len(wanted.parts) + 1))
+            return same_ending, len({*path.parts} & {*annotation.parts, *re.split(r"[_.-]", annotation.name)})
+
+        second, best = sorted(found, key=likeness)[-2:]
+        if likeness(second) == likeness(best):
+            raise InputError(f"{annotation} could mean {best} or {second}. Rename or remove one of them.")
+        return best
+
+
+def refuse_missing(missing: list[str], root: Path) -> None:
+    if missing:
+        raise InputError(
+            f"{len(missing)} labelled images are not below {root}: {some(missing, 2)}. "
+            "Put them there, or remove their labels."
+        )
+
+
+def read_class_folders(images: Images) -> list[Specimen]:
+    specimens = []
+    for path, name in images.names.items():
+        if folders := [folder for folder in name.split("/")[:-1] if not _NO_CLASS.fullmatch(folder)]:
+            specimens.append(Specimen(path, name, folders[0].strip()))
+    if not specimens:
+        raise InputError(
+            f"{images.root} has images but no labels. Sort them into a folder for each class, "
+            "or add VOC, COCO or YOLO boxes."
+        )
+    if loose := len(images.names) - len(specimens):
+        note(f"Left out {loose} images that are in no class folder.")
+    return specimens

@@ -1,0 +1,71 @@
+"""A deployment with the labels that `guard1 review` saved."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from guard1.config.vision import Polarity
+from guard1.errors import InputError
+from guard1.logbook.labels import Missed, read_labels
+from guard1.logbook.reader import read_generations
+from guard1.recognition.model import Card
+from guard1.records import Verdict, iso_time
+from guard1.training.data.dataset import Frame, Item, Mark, Specimen, note
+
+
+def read_reviewed(folder: Path, labels_path: Path | None) -> list[Item]:
+    labels = read_labels(folder, labels_path)
+    decided: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
+    for (generation, frame_id, number), label in labels.decided().items():
+        decided[generation, frame_id][number] = label
+    if not decided and not labels.frames:
+        raise InputError(f"{folder} has no labels yet. Run guard1 review on it, or give --labels.")
+
+    items: list[Item] = []
+    lost = 0
+    with read_generations(folder) as databases:
+        logs = {database.execute("SELECT generation FROM log").fetchone()[0]: database for database in databases}
+        for key in sorted({*decided, *labels.frames}):
+            log = logs.get(key[0])
+            found = list(_items(log, folder, key[1], decided[key], labels.frames.get(key))) if log else []
+            items += found
+            lost += not found
+    if not items:
+        raise InputError(
+            f"The labelled images are not in {folder}. Give the folder that was reviewed, with its images."
+        )
+    if lost:
+        note(f"Left out the labels of {lost} frames whose images are not in {folder}.")
+    return items
+
+
+def _items(
+    log: sqlite3.Connection, folder: Path, frame_id: int, labels: dict[int, str], missed: tuple[Missed, ...] | None
+) -> Iterator[Item]:
+    frame = log.execute("SELECT time_s, file, image FROM frames WHERE id = ?", (frame_id,)).fetchone()
+    if frame is None:
+        return
+    rois = log.execute("SELECT * FROM rois WHERE frame_id = ?", (frame_id,)).fetchall()
+    day = iso_time(frame["time_s"])[:10]
+    if frame["image"] and (folder / frame["image"]).is_file():
+        # Whoever searched a frame saw the counted objects boxed, but did not judge them.
+        marks = [
+            Mark((roi["left_px"], roi["top_px"], roi["width_px"], roi["height_px"]), labels.get(roi["number"]))
+            for roi in rois
+            if roi["number"] in labels or (missed is not None and roi["verdict"] == Verdict.COUNTED)
+        ]
+        marks += [Mark(animal.box, animal.label) for animal in missed or ()]
+        yield Frame(folder / frame["image"], frame["file"], tuple(marks), missed is not None, day)
+        return
+    for roi in rois:
+        if roi["number"] in labels and roi["crop"] and (folder / roi["crop"]).is_file():
+            yield Specimen(folder / roi["crop"], frame["file"], labels[roi["number"]], day)
+
+
+def logged_polarity(folder: Path) -> Polarity:
+    with read_generations(folder) as databases:
+        row = databases[-1].execute("SELECT model_card FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+    return msgspec.json.decode(row[0], type=Card).vision.polarity if row else "bright"

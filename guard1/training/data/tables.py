@@ -1,0 +1,114 @@
+"""Tables of features, and EcoTaxa's tables of images."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from guard1.errors import InputError
+from guard1.records import FEATURE_NAMES
+from guard1.training.data.dataset import Row, Specimen, note, some
+from guard1.training.data.images import Images, refuse_missing
+
+# Tables 2 and 6 of the GUARD1 paper. Only case tells axm from axM.
+_PAPER_CODES = (
+    "semiAxm sAxm", "axm", "axM", "ecc", "sol", "areap", "perimeter per", "histIndex hstI", "stdg", "ent", "ctrs",
+)  # fmt: skip
+_ALIASES = {"class": "label"} | {
+    code: name for name, codes in zip(FEATURE_NAMES, _PAPER_CODES, strict=True) for code in codes.split()
+}
+_CATEGORY = "object_annotation_category"
+_IMAGE = "img_file_name"
+_TITLE_LINES = 20
+_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def is_ecotaxa(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b"object_id" in stream.readline(100_000)
+
+
+def read_feature_table(file: Path) -> list[Row]:
+    rows = []
+    for line, cells, delimiter in _records(file, (*FEATURE_NAMES, "label")):
+        features = tuple(_feature(cells[name], delimiter, f"{file}, line {line}, {name}") for name in FEATURE_NAMES)
+        if not cells["label"]:
+            raise InputError(f"{file}, line {line} has no label. Give it one, or remove the line.")
+        rows.append(Row(features, cells.get("file", f"line {line}"), cells["label"], cells.get("group", "")))
+    return rows
+
+
+def _feature(cell: str, delimiter: str, where: str) -> float:
+    # Semicolons are the mark of a spreadsheet that writes decimal commas.
+    text = cell.replace(",", ".") if delimiter == ";" else cell
+    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)) or float(text) > 1e12:
+        raise InputError(f"{where}: {cell[:40]!r} is no measurement. Write a plain number, such as 1234.5.")
+    return float(text)
+
+
+def read_ecotaxa(files: Sequence[Path], root: Path) -> tuple[list[Specimen], dict[str, list[str]]]:
+    """The validated objects, grouped by sample, and the higher taxa of each category."""
+    objects: dict[str, tuple[Path, dict[str, str]]] = {}
+    unchecked = 0
+    for file in files:
+        for _, cells, _ in _records(file, ("object_id", _IMAGE, _CATEGORY)):
+            if cells["object_id"] == "[t]":
+                continue
+            if cells[_CATEGORY] and cells.get("object_annotation_status", "validated").lower() in ("validated", "v"):
+                # Further rows for an object are further views of it.
+                objects.setdefault(cells["object_id"], (file, cells))
+            else:
+                unchecked += 1
+    if not objects:
+        raise InputError(f"{files[0]} has no validated objects. Validate some in EcoTaxa, and export again.")
+    if unchecked:
+        note(f"Left out {unchecked} objects that nobody has validated.")
+    try:
+        images = Images(root)
+    except InputError:
+        raise InputError(f"The images of {files[0]} are not in {root}. Export from EcoTaxa with images.") from None
+
+    specimens, missing, lineage = [], [], {}
+    for file, cells in objects.values():
+        if path := images.find(cells[_IMAGE], file):
+            specimens.append(Specimen(path, images.names[path], cells[_CATEGORY], cells.get("sample_id", "")))
+            lineage[cells[_CATEGORY]] = cells.get("object_annotation_hierarchy", "").split(">")
+        else:
+            missing.append(cells[_IMAGE])
+    refuse_missing(missing, root)
+    return specimens, lineage
+
+
+def _records(file: Path, needed: Collection[str]) -> Iterator[tuple[int, dict[str, str], str]]:
+    """Each row's line number, its cells by column, and the delimiter. The header is the line most like one."""
+    text = file.read_text("utf-8-sig", errors="backslashreplace")
+    try:
+        headers = [
+            (delimiter, number, [_column(cell) for cell in cells])
+            for delimiter in ",;\t|"
+            for number, cells in enumerate(islice(csv.reader(io.StringIO(text), delimiter=delimiter), _TITLE_LINES), 1)
+        ]
+        delimiter, start, columns = max(headers, key=lambda it: len({*it[2]} & {*needed}), default=(",", 0, []))
+        if absent := [name for name in needed if name not in columns]:
+            raise InputError(f"{file} lacks the columns {some(absent, 12)}. Add them, and save it as UTF-8.")
+        if twice := [name for name in needed if columns.count(name) > 1]:
+            raise InputError(f"{file} has two columns for {twice[0]}. Remove one.")
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        for row in islice(reader, start, None):
+            cells = [cell.strip() for cell in row]
+            if not any(cells) or cells[0].startswith("#") or _column(cells[0]) == columns[0] != "":
+                continue
+            if any(cells[len(columns) :]):
+                raise InputError(f"{file}, line {reader.line_num} has more cells than the header. Mend it.")
+            yield reader.line_num, dict(zip(columns, cells + [""] * len(columns), strict=False)), delimiter
+    except csv.Error as error:
+        raise InputError(f"{file} is not a table ({error}). Save it as CSV in UTF-8.") from error
+
+
+def _column(cell: str) -> str:
+    name = cell.strip().strip('"')
+    plain = re.sub(r"[\s-]+", "_", name.lower())
+    return _ALIASES.get(name) or _ALIASES.get(plain, plain)

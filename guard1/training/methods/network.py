@@ -1,0 +1,85 @@
+"""`--method network`: a small convolutional classifier on crops, from scratch or from another model's."""
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from guard1.errors import ModelError
+from guard1.logbook.labels import OTHER
+from guard1.recognition.model import Model
+from guard1.recognition.network import Cascade, Network
+from guard1.training.convnet import Architecture, ConvNet, frozen, thawed
+from guard1.training.convnet_fit import Schedule, fit_network
+from guard1.training.examples import Examples
+from guard1.training.task import Task
+from guard1.vision.arrays import Floats
+
+_ARCHITECTURE = Architecture()
+# The default number of epochs shows the network about this many crops, within these limits.
+_VIEWS = 600_000
+_EPOCHS = (3, 100)
+
+# Short and gentle, so that a hundred labels adjust what the network knows and do not replace it.
+_FURTHER = Schedule(batch_size=32, learning_rate=3e-4, weight_decay=0, balance=0.5)
+_FURTHER_VIEWS = 100_000
+_FURTHER_EPOCHS = (3, 30)
+_FURTHER_FEWEST = 2
+
+
+def fit(task: Task) -> Model:
+    return fit_with_examples(task)[0]
+
+
+def fit_with_examples(task: Task) -> tuple[Model, Examples]:
+    if task.options.jobs:
+        torch.set_num_threads(task.options.jobs)
+    return _further(task, task.start) if task.start else _from_scratch(task)
+
+
+def _from_scratch(task: Task) -> tuple[Model, Examples]:
+    examples, seed = task.examples(_ARCHITECTURE.crop_px), task.options.seed
+    schedule = Schedule(
+        epochs=task.options.epochs or int(np.clip(_VIEWS // len(examples.labels), *_EPOCHS)),
+        batch_size=int(np.clip(len(examples.labels) // 16, 16, 128)),
+        # In frames the rest are many and varied, and each one that is missed is a false count.
+        balance=0.5 if task.has_frames else 1.0,
+        seed=seed,
+    )
+    net = ConvNet(_ARCHITECTURE, len(task.labels), seed=seed)
+    fit_network(net, examples.crops, _classes(examples, task.labels), schedule)
+    return task.model("network", frozen(net), examples), examples
+
+
+def _further(task: Task, start: Model) -> tuple[Model, Examples]:
+    network = start.scorer.network if isinstance(start.scorer, Cascade) else start.scorer
+    if not isinstance(network, Network):
+        raise ModelError(f"The model {start.card.name} has no network to train further. Give --start one that has.")
+    examples, card = task.examples(network.crop_px, _FURTHER_FEWEST), start.card
+    new = tuple(label for label in task.labels if label not in card.labels)
+    labels = card.labels + new
+    net = thawed(network)
+    if new:
+        # A new taxon starts as a slightly less likely copy of the first target.
+        rows = [*range(len(card.labels)), *[card.labels.index(card.targets[0])] * len(new)]
+        weight, bias = net.head.weight.detach()[rows], net.head.bias.detach()[rows]
+        bias[len(card.labels) :] -= 1
+        net.head = torch.nn.Linear(weight.shape[1], len(labels))
+        net.head.load_state_dict({"weight": weight, "bias": bias})
+
+    epochs = task.options.epochs or int(np.clip(_FURTHER_VIEWS // len(examples.labels), *_FURTHER_EPOCHS))
+    fit_network(
+        net, examples.crops, _classes(examples, labels), _FURTHER._replace(epochs=epochs, seed=task.options.seed)
+    )
+    card = replace(
+        card,
+        method="network",
+        labels=labels,
+        targets=card.targets + tuple(label for label in new if label != OTHER),
+        includes=tuple(label for label, target in task.targets.items() if label != target),
+        vision=task.vision,
+    )
+    return Model(card=card, scorer=frozen(net)), examples
+
+
+def _classes(examples: Examples, labels: tuple[str, ...]) -> Floats:
+    return np.array([labels.index(label) for label in examples.labels])

@@ -1,0 +1,84 @@
+"""What a method is asked to learn."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from guard1.config.vision import VisionSettings
+from guard1.errors import InputError
+from guard1.logbook.labels import OTHER
+from guard1.recognition.model import Card, Model, Scorer
+from guard1.recognition.scoring import score_regions
+from guard1.training.data.dataset import Dataset, Frame
+from guard1.training.examples import Examples, extract
+from guard1.training.options import Options
+from guard1.vision.arrays import Floats
+
+FEWEST_EXAMPLES = 5
+
+
+class TooFewError(InputError):
+    """A label has too few examples to learn from."""
+
+
+class Task(NamedTuple):
+    dataset: Dataset
+    # The model's label for each of the data's labels that is counted.
+    targets: Mapping[str, str]
+    vision: VisionSettings
+    options: Options
+    # A model to train further.
+    start: Model | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (OTHER, *sorted(set(self.targets.values())))
+
+    @property
+    def has_frames(self) -> bool:
+        return any(isinstance(item, Frame) for item in self.dataset.items)
+
+    def examples(self, crop_px: int = 0, fewest: int = FEWEST_EXAMPLES) -> Examples:
+        examples = extract(self.dataset, self.targets, self.vision, crop_px, self.options.jobs)
+        counts = Counter(examples.labels[~examples.debris].tolist())
+        # A network that names the taxa of specimens needs nothing else to set against them.
+        for label in self.labels[len(self.labels) > 2 and not self.start :]:
+            if counts[label] < fewest:
+                what = "things that are not to be counted" if label == OTHER else label
+                mend = "Label more." if label == OTHER or len(self.labels) == 2 else "Label more, or --ignore it."
+                raise TooFewError(
+                    f"{self.dataset.source} gives {counts[label]} examples of {what}, "
+                    f"and this needs at least {fewest} of each class. {mend}"
+                )
+        return examples
+
+    def model(self, method: str, scorer: Scorer, examples: Examples) -> Model:
+        def with_threshold(threshold: float) -> Model:
+            card = Card(
+                name=method,
+                method=method,
+                labels=self.labels,
+                targets=self.labels[1:],
+                includes=tuple(label for label, target in self.targets.items() if label != target),
+                threshold=threshold,
+                vision=self.vision,
+            )
+            return Model(card=card, scorer=scorer)
+
+        if not self.has_frames:
+            return with_threshold(0.5)
+        # A frame holds far more specks than animals, so a threshold that balances the two rates would overcount.
+        scores = score_regions(with_threshold(0.5), examples.features, lambda rows, _: examples.crops[rows]).target
+        return with_threshold(best_threshold(scores, examples.positive, examples.weights))
+
+
+def best_threshold(scores: Floats, positive: Floats, weights: Floats) -> float:
+    """The threshold with the best F1 score, midway between two scores."""
+    levels, places = np.unique(np.append(scores, 0), return_inverse=True)
+    if len(levels) < 2:
+        return 0.5
+    hits, counted = (np.bincount(places[:-1], each)[:0:-1].cumsum()[::-1] for each in (weights * positive, weights))
+    best = (hits / (counted + weights @ positive)).argmax()
+    return float(levels[best : best + 2].mean())

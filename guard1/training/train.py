@@ -1,0 +1,125 @@
+"""From labelled data to a model whose card says how well it does."""
+
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from guard1.errors import InputError, needs_extra
+from guard1.logbook.labels import OTHER
+from guard1.recognition.files import load_model
+from guard1.recognition.model import Model
+from guard1.training.data.dataset import Dataset, Item, labels_of, note, some
+from guard1.training.data.reader import REVIEWED, open_dataset
+from guard1.training.data.reviewed import logged_polarity
+from guard1.training.data.splits import fold_numbers, grouped
+from guard1.training.data.targets import training_targets, without
+from guard1.training.evaluation import measure
+from guard1.training.metrics import Metrics
+from guard1.training.options import DEFAULTS, METHODS, Options
+from guard1.training.segmentation import choose_vision
+from guard1.training.task import Task, TooFewError
+
+# Up to this many items, a fifth is held out and the model is then trained again on all. Above it, a tenth or less is
+# held out for good, which costs little accuracy and halves the time.
+_SMALL_SET = 3000
+_MOST_HELD_OUT = 1500
+# Rates from fewer animals than this would say nothing.
+_FEWEST_HELD_OUT = 3
+
+
+class Trained(NamedTuple):
+    model: Model
+    # On held-out data, if there was enough: of the new model, and of the one that it started from.
+    metrics: Metrics | None
+    start_metrics: Metrics | None
+
+
+def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS) -> Trained:
+    if method not in METHODS:
+        raise InputError(f"{method} is not a method. Choose among {', '.join(METHODS)}.")
+    with needs_extra(METHODS[method].extra):
+        fit = import_module(METHODS[method].module).fit
+    if options.start and not METHODS[method].many_classes:
+        raise InputError(f"--method {method} cannot train a model further. Leave out --start.")
+
+    with open_dataset(data, options.labels) as dataset:
+        task = pose(dataset, options, METHODS[method].many_classes)
+        kept, held = _hold_out(task)
+        metrics = start_metrics = model = None
+        if held.items:
+            try:
+                model = fit(task._replace(dataset=kept))
+            except TooFewError:
+                held = held._replace(items=[])
+        if model:
+            metrics = measure(model, held, task.targets, options.jobs)
+            start_metrics = measure(task.start, held, task.targets, options.jobs) if task.start else None
+        if not model or len(task.dataset.items) <= _SMALL_SET:
+            model = fit(task)
+    card = replace(
+        model.card,
+        name=f"{method} on {Path(data).resolve().name}",
+        rates={name: value for name, value in (metrics or {}).items() if value is not None},
+        sources=(*(task.start.card.sources if task.start else ()), _source(task)),
+        notes=_notes(task, len(held.items)),
+    )
+    return Trained(replace(model, card=card), metrics, start_metrics)
+
+
+def pose(dataset: Dataset, options: Options, many_classes: bool) -> Task:
+    """Settles all that the options leave to the data."""
+    dataset = grouped(without(dataset, options.ignore), options.group_by)
+    targets = training_targets(dataset, options.positive, many_classes)
+    if dataset.form == REVIEWED:
+        options = options._replace(
+            start=options.start or ("cascade" if many_classes else None),
+            polarity=options.polarity or logged_polarity(dataset.source),
+        )
+    if not options.start:
+        return Task(dataset, targets, choose_vision(dataset, options), options)
+
+    start = load_model(options.start).model
+    vision = choose_vision(dataset, options) if options.segmentation else start.card.vision
+    vision = replace(vision, polarity=options.polarity or vision.polarity)
+    if options.positive and len(start.card.targets) == 1:
+        targets = dict.fromkeys(targets, start.card.targets[0])
+    return Task(dataset, targets, vision, options, replace(start, card=replace(start.card, vision=vision)))
+
+
+def _hold_out(task: Task) -> tuple[Dataset, Dataset]:
+    def kind(item: Item) -> str:
+        return min((task.targets[label] for label in labels_of(item) if label in task.targets), default=OTHER)
+
+    items = task.dataset.items
+    folds = 5 if len(items) <= _SMALL_SET else max(10, len(items) // _MOST_HELD_OUT)
+    numbers = fold_numbers([*map(kind, items)], [item.group for item in items], folds, task.options.seed)
+    # The largest groups are dealt first, so the last fold is the one least likely to be swollen.
+    held = [item for item, number in zip(items, numbers, strict=True) if number == folds - 1]
+    kept = [item for item, number in zip(items, numbers, strict=True) if number != folds - 1]
+    if sum(label in task.targets for item in held for label in labels_of(item)) < _FEWEST_HELD_OUT:
+        held = []
+    note(f"{_source(task)}.")
+    return task.dataset._replace(items=kept), task.dataset._replace(items=held)
+
+
+def _source(task: Task) -> str:
+    totals: Counter[str] = Counter()
+    for label, count in task.dataset.label_counts().items():
+        totals[task.targets.get(label, OTHER)] += count
+    counts = some([f"{totals[label]} {label}" for label in task.labels if totals[label]], 12)
+    return f"{task.dataset.source.resolve().name} ({task.dataset.form}): {counts}"
+
+
+def _notes(task: Task, held: int) -> str:
+    total = len(task.dataset.items)
+    origin = f"Trained further from the model {task.start.card.name}" if task.start else "Trained from scratch"
+    if not held:
+        test = "There was too little to hold any out, so its error rates are not known."
+    elif total <= _SMALL_SET:
+        test = f"The rates are those of a trial without {held} of the {total} images or rows, on those {held}."
+    else:
+        test = f"The rates are on {held} of the {total} images or rows, which it never saw."
+    return f"{origin}, with seed {task.options.seed}. {test}"
