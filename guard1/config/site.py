@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from guard1.config.values import Count, NotNegative, Positive, Settings, Spelled
 
-_NUMBER = r"(\d+(?:\.\d*)?)"
+_NUMBER = r"(\d+(?:\.\d*)?(?:E[+-]\d+)?)"
 _ANGLE = re.compile(
     rf"([NSEW+-]?)\s*{_NUMBER}(?:[°º\s]+{_NUMBER}(?:['\u2032\u2019\s]+{_NUMBER})?)?[°º'\"\u2032\u2033\u2019\u201d\s]*([NSEW]?)"
 )

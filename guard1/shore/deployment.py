@@ -35,6 +35,7 @@ FROM frames LEFT JOIN results ON frame_id = id
 _TEXT = ("time_source", "lighting", "taxa", "flags")
 _CHUNK_ROWS = 50_000
 _FRAMES_PER_LOG = 1 << 40
+_MAX_INFERRED_WEIGHT = 60
 # A depth range wider than this is a profile, not a mooring's tide and knock-down.
 _PROFILE_M = 20
 
@@ -175,6 +176,7 @@ class Deployment:
         frames["light"] = (
             frames["lighting"].map({kind: LIGHTS.index(name) for kind, name in LIGHT_OF.items()}).astype(int)
         )
+        frames["time_trusted"] = ~frames["time_source"].isin([TimeSource.UNTRUSTED_CLOCK, TimeSource.FILE_TIME])
         frames["weight_s"] = _weights_s(frames)
         if self.metadata.depth_m is not None and frames["depth_m"].isna().all():
             frames["depth_m"] = self.metadata.depth_m
@@ -200,7 +202,9 @@ def _weights_s(frames: pd.DataFrame) -> Floats:
     if len(times_s) > 1:
         # The median keeps a gap, or the pause between two bursts, from being credited to the frame before it.
         steps_s = pd.Series([*np.diff(times_s), np.nan]).rolling(5, center=True, min_periods=1)
-        weight_s[spaced] = (steps_s.quantile(0.5, interpolation="lower").to_numpy() / repeats)[which]
+        inferred_s = (steps_s.quantile(0.5, interpolation="lower").to_numpy() / repeats)[which]
+        # A few stray frames, months apart, must not outweigh the series.
+        weight_s[spaced] = inferred_s.clip(max=_MAX_INFERRED_WEIGHT * np.median(inferred_s))
     return np.asarray(weight_s.fillna(weight_s.median() if weight_s.notna().any() else 1.0), float)
 
 

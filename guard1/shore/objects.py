@@ -1,5 +1,7 @@
 """The objects that were found, with their sizes and what the reviewer said of them."""
 
+import math
+
 import pandas as pd
 
 from guard1.records import Verdict
@@ -12,13 +14,16 @@ SAME_ANIMAL_OVERLAP = 0.25
 _OBJECTS = f"SELECT frame_id, number, label, verdict, score, {', '.join(BOX_COLUMNS)} FROM rois"
 
 
-def found_objects(deployment: Deployment) -> pd.DataFrame:
-    """The counted and the unknown objects of usable frames, in order of time.
+def found_objects(deployment: Deployment, about: float = math.inf) -> pd.DataFrame:
+    """The counted and the unknown objects of usable frames, in order of time; or `about` so many of each, at random.
 
     A length is the longer side of the box. `length_mm` is NaN without a scale, and is true only at the median range.
     """
-    sql = f"{_OBJECTS} WHERE verdict IN (?, ?)"
-    return _measured(deployment, deployment.of_usable_frames(sql, (Verdict.COUNTED.value, Verdict.UNKNOWN.value)))
+    # Multiplying by the golden ratio of 2³² scatters the frames evenly.
+    chosen = "verdict = ? AND frame_id * 2654435769 % 4294967296 < ?"
+    counted, unknown = (2**32 * about / max(deployment.frames[name].sum(), 1) for name in ("count", "unknowns"))
+    parameters = (Verdict.COUNTED.value, float(counted), Verdict.UNKNOWN.value, float(unknown))
+    return _measured(deployment, deployment.of_usable_frames(f"{_OBJECTS} WHERE {chosen} OR {chosen}", parameters))
 
 
 def found_or_reviewed_objects(deployment: Deployment) -> pd.DataFrame:

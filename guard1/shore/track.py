@@ -46,7 +46,8 @@ def read_track(path: Path) -> Track:
         try:
             cells = _cells(line, delimiter)
             *time, latitude, longitude = (cells[column] if column < len(cells) else "" for column in columns)
-            if line.startswith("#") or line == lines[header] or latitude.lower() in _NO_FIX:
+            is_units = number == header + 2 and not re.search(r"\d", latitude + longitude)
+            if is_units or line.startswith("#") or line == lines[header] or latitude.lower() in _NO_FIX:
                 continue
             position = parse_latitude_deg(latitude.replace(",", ".")), parse_longitude_deg(longitude.replace(",", "."))
             fixes.append((parse_instant_s(" ".join(time)), *position))

@@ -53,7 +53,8 @@ def test_mistakes_are_named(mooring, text, cause):
 @pytest.mark.parametrize(
     "text",
     [
-        "time,latitude,longitude\n2027-01-01T00:00:00Z,-10,179.5\n2027-01-01T02:00:00Z,-12,-178.5\n",
+        "time,latitude,longitude\nUTC,degrees_north,degrees_east\n"
+        "2027-01-01T00:00:00Z,-1.0e+01,179.5\n2027-01-01T02:00:00Z,-12,-178.5\n",
         "\ufeffFloat 7\r\n\r\nLon;Lat (°N);Time\r\n-178,5;-12;2027-01-01 02:00\r\n;;\r\n179,5;-10;2027-01-01 00:00\r\n",
         "Date\tTime\tLat\tLong\n2027-01-01\t00:00\t10 S\t179 30 E\n2027-01-01\t01:00\t\t\n"
         "2027-01-01\t02:00\t12 S\t178.5 W",

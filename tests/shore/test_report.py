@@ -77,7 +77,8 @@ def test_an_archive_without_configuration_or_images(page, tmp_path):
 
 
 def test_an_untrusted_clock_does_not_stretch_the_plots(page, tmp_path):
-    show(page, write_folder(tmp_path / "log", [shot(0), shot(-START_S / 60, "jelly", flags=(Flag.TIME_UNTRUSTED,))]))
+    reset = shot(-START_S / 60, "jelly", flags=(Flag.TIME_UNTRUSTED,), time_source=TimeSource.UNTRUSTED_CLOCK)
+    show(page, write_folder(tmp_path / "log", [shot(0), reset]))
     assert "1970" not in page.inner_text("header")
     assert page.inner_text("#detections b") == "1"
     assert "1 frames have an untrusted time" in page.inner_text("main")

@@ -45,6 +45,10 @@ class Request:
             self.notes.append(
                 "Counts are marked as unvalidated. Label a random sample in guard1 review to correct them."
             )
+        if by in BIN_S and (untrusted := (~self.deployment.frames["time_trusted"]).sum()):
+            self.notes.append(
+                f"Check the dates: {untrusted} frames have only their file's time or an untrusted clock's."
+            )
         if uncalibrated := self.deployment.uncalibrated():
             self.notes.append(f"For individuals per m³, add {' and '.join(uncalibrated)} to {self.where()}.")
         return table

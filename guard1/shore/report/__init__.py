@@ -27,6 +27,7 @@ from guard1.shore.templating import render
 _GALLERY = {Verdict.COUNTED: 27, Verdict.UNKNOWN: 18}
 # Where most pictures are gone, the search for some that are left ends here.
 _GALLERY_TRIES = 400
+_MEASURED_OBJECTS = 20_000
 _PLOTTED_TAXA = 8
 _LISTED_RUNS = 20
 
@@ -43,7 +44,7 @@ def _contents(deployment: Deployment, depth_bin_m: float) -> dict[str, Any]:
     ecology = Ecology(abundance, span, depth_bin_m)
     series = ecology.table(ecology.by)
     hourly = series if ecology.by == "hour" else ecology.table("hour")
-    objects = found_objects(deployment)
+    objects = found_objects(deployment, about=_MEASURED_OBJECTS)
     counted = objects[objects["verdict"] == Verdict.COUNTED]
     latitudes, longitudes = deployment.position(np.array(span))
     return {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from guard1.records import Flag, iso_time
+from guard1.records import iso_time
 from guard1.shore.abundance import BIN_S, Abundance, Grouping
 from guard1.shore.deployment import Deployment
 from guard1.shore.optics import LIGHTS
@@ -28,10 +28,10 @@ class Span(NamedTuple):
 
 
 def plotted_span(deployment: Deployment) -> Span:
-    """Whole hours. A clock that was not trusted may be decades out, and is not allowed to stretch the plots far."""
+    """Whole hours. A time that is not trusted may be decades out, and is not allowed to stretch the plots far."""
     frames = deployment.frames
     time_s = frames["time_s"]
-    trusted_s = time_s[~frames["flags"].str.contains(Flag.TIME_UNTRUSTED)]
+    trusted_s = time_s[frames["time_trusted"]]
     if len(trusted_s):
         reach_s = max(np.ptp(trusted_s), frames["weight_s"].sum()) + 86400
         time_s = time_s[time_s.between(trusted_s.min() - reach_s, trusted_s.max() + reach_s)]
@@ -143,6 +143,7 @@ def sizes(counted: pd.DataFrame) -> tuple[Markup, str]:
     lengths = counted[f"length_{unit}"].to_numpy(float)
     x = number_axis(0, np.quantile(lengths, 0.99), f"Length, {unit}", 6)
     numbers, edges = np.histogram(lengths.clip(max=x.end), (len(x.ticks) - 1) * 4, (0, x.end))
-    plot = Plot("Sizes", x, number_axis(0, max(numbers.max(), 4), "Counted objects"), HALF, 250)
-    plot.boxes(edges[:-1] + edges[1] / 16, edges[1:] - edges[1] / 16, 0, numbers, "best")
+    shares = 100 * numbers / len(lengths)
+    plot = Plot("Sizes", x, number_axis(0, shares.max(), "% of counted objects"), HALF, 250)
+    plot.boxes(edges[:-1] + edges[1] / 16, edges[1:] - edges[1] / 16, 0, shares, "best")
     return plot.svg(), f"{figure(np.median(lengths))} {unit}"

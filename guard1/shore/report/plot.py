@@ -105,8 +105,9 @@ class Plot:
     def band(self, low: tuple[ArrayLike, ArrayLike], high: tuple[ArrayLike, ArrayLike], style: str) -> None:
         """Between two lines, each given as (x, y)."""
         first, second = self._place(*low), self._place(*high)
-        outlines = (_through(np.concatenate([first[run], second[run][::-1]])) + "Z" for run in _runs(first + second))
-        self._path(outlines, f"band {style}")
+        outlines = [np.concatenate([first[run], second[run][::-1]]) for run in _runs(first + second)]
+        self._path((_through(points) + "Z" for points in outlines if len(points) > 2), f"band {style}")
+        self._path((_through(points) for points in outlines if len(points) == 2), f"band alone {style}")
 
     def boxes(self, left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike, style: str) -> None:
         corners = np.hstack(np.broadcast_arrays(self._place(left, bottom), self._place(right, top))).tolist()

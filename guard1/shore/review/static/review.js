@@ -1,7 +1,7 @@
 "use strict";
 
 const PURPOSES = {
-  random: "Corrects the counts. Label every crop, in order; 100 is a start. The model's verdict is hidden. An animal is a box that holds most of one.",
+  random: "Corrects the counts. Label every crop; 100 is a start. A fragment, or a box far larger than its animal, is other.",
   uncertain: "Teaches the model. These labels are never used to correct counts.",
   frames: "Finds what the model missed. Counted objects are boxed. Drag a box around every other animal, then press Enter.",
 };
