@@ -18,14 +18,11 @@ PerFeature = Annotated[tuple[float, ...], _EACH_FEATURE]
 class Scaling(Struct, frozen=True, kw_only=True):
     """A feature becomes (x − centre) / spread, where x is its value to its power, or its logarithm for a power of 0."""
 
-    powers: PerFeature = (1.0,) * len(FEATURE_NAMES)
-    logarithmic: tuple[bool, ...] = ()  # TEMPORARY
+    powers: PerFeature
     centre: PerFeature
     spread: Annotated[tuple[Annotated[float, Meta(gt=0)], ...], _EACH_FEATURE]
 
     def apply(self, features: Floats) -> Floats:
-        if self.logarithmic:  # TEMPORARY
-            features = np.where(self.logarithmic, np.log1p(np.abs(features)), features)  # TEMPORARY
         scaled: Floats = (raised(features, np.array(self.powers)) - self.centre) / self.spread
         return scaled
 

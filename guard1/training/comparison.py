@@ -52,7 +52,7 @@ def compare(
     subsamples: int = SUBSAMPLES,
 ) -> Comparison:
     with open_dataset(data, options.labels) as dataset:
-        examples = balanced(pose(dataset, options, many_classes=False).examples(), per_class, options.seed)
+        examples = balanced(pose(dataset, options, network=False).examples(), per_class, options.seed)
     trials = [
         delayed(_run)(examples.take(training), examples.take(test), options, number)
         for number, (training, test) in enumerate(paper_splits(examples, folds, subsamples, options.seed))

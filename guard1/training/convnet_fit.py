@@ -6,15 +6,17 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn import Parameter, functional
 from tqdm import tqdm
 
 from guard1.training.convnet import ConvNet
 from guard1.vision.arrays import Crops, Floats
 from guard1.vision.crops import normalised
 
-# Resampling blurs a crop, and at sea none is blurred so. This share is only flipped and turned by right angles.
-_SHARP_SHARE = 0.3
+_MOMENTUM = 0.85
+# Each round of this polynomial moves a matrix's singular values towards 1. The coefficients are those of Muon.
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_ROUNDS = 3
 
 
 class Schedule(NamedTuple):
@@ -22,10 +24,16 @@ class Schedule(NamedTuple):
     batch_size: int = 128
     # The peak of one cycle.
     learning_rate: float = 5e-3
+    # Above 0, the convolutions take orthogonalised steps of this size instead, and learn in about half the epochs.
+    # It needs batch normalisation.
+    orthogonal_rate: float = 0.0
     weight_decay: float = 0.05
     label_smoothing: float = 0.02
     # 0 draws classes as often as they occur, and 1 draws them all equally often.
     balance: float = 1.0
+    # This share of crops is turned by any angle, shifted and zoomed. That blurs them, so the rest only take flips and
+    # right angles.
+    resampled_share: float = 0.7
     # The largest shift, as a share of the crop's side, and the largest zoom in or out.
     shift: float = 0.05
     zoom: float = 1.15
@@ -54,7 +62,9 @@ def fit_network(
     steps = len(crops) // batch_size
 
     net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(net.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    momenta = {each: torch.zeros_like(each) for each in net.parameters() if schedule.orthogonal_rate and each.ndim == 4}
+    others = [each for each in net.parameters() if each not in momenta]
+    optimiser = torch.optim.AdamW(others, weight_decay=schedule.weight_decay, fused=True)
     cycle = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, schedule.learning_rate, schedule.epochs * steps + 1, pct_start=0.2
     )
@@ -62,19 +72,36 @@ def fit_network(
         for _ in range(schedule.epochs):
             total_loss = torch.zeros((), device=device)
             for batch in _drawn(shares, steps * batch_size, random).view(steps, batch_size):
-                inputs = cast(Tensor, normalised(cast(Floats, augmented(images[batch], schedule, random))))
+                inputs = cast(Tensor, normalised(cast(Floats, _augmented(images[batch], schedule, random))))
                 with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
                     loss = functional.cross_entropy(
                         net(inputs), classes[batch], label_smoothing=schedule.label_smoothing
                     )
-                optimiser.zero_grad()
+                net.zero_grad()
                 loss.backward()  # type: ignore[no-untyped-call]
                 optimiser.step()
+                _orthogonal_step(
+                    momenta, schedule.orthogonal_rate * optimiser.param_groups[0]["lr"] / schedule.learning_rate
+                )
                 cycle.step()
                 total_loss += loss.detach()
                 progress.update()
             progress.set_postfix(loss=f"{total_loss.item() / steps:.4f}")
     return net.cpu().eval()
+
+
+@torch.no_grad()
+def _orthogonal_step(momenta: dict[Parameter, Tensor], rate: float) -> None:
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    for filters, momentum in momenta.items():
+        gradient = cast(Tensor, filters.grad)
+        step = (gradient + _MOMENTUM * momentum.mul_(_MOMENTUM).add_(gradient)).flatten(1)
+        step = step / (step.norm() + 1e-7)
+        for _ in range(_ROUNDS):
+            gram = step @ step.T
+            step = linear * step + (cubic * gram + quintic * gram @ gram) @ step
+        # Batch normalisation undoes the filters' scale, so holding it fixed keeps `rate` a relative change.
+        filters.mul_(len(filters) ** 0.5 / filters.norm()).sub_(step.view(filters.shape), alpha=rate)
 
 
 def _draw_shares(labels: Floats, weights: Floats | None, balance: float) -> Floats:
@@ -93,14 +120,23 @@ def _drawn(shares: Tensor, count: int, random: torch.Generator) -> Tensor:
     return torch.searchsorted(shares, points).clamp(max=len(shares) - 1)
 
 
-def augmented(crops: Tensor, schedule: Schedule, random: torch.Generator) -> Tensor:
-    """From n × side × side bytes to n × 1 × side × side floats, each flipped, turned, shifted and zoomed at random."""
-    turn, flip, zoom, across, down, kind = torch.rand((6, len(crops)), generator=random, device=crops.device) * 2 - 1
-    free = kind > 2 * _SHARP_SHARE - 1
-    angle = torch.where(free, turn * 2, (turn * 2).floor()) * (math.pi / 2)
-    scale = (zoom * free * math.log(schedule.zoom)).exp()
-    cos, sin, mirror, reach = angle.cos() * scale, angle.sin() * scale, (flip > 0) * 2 - 1, free * 2 * schedule.shift
+def _augmented(crops: Tensor, schedule: Schedule, random: torch.Generator) -> Tensor:
+    """From n × side × side bytes to n × 1 × side × side floats. A crop's place in the batch picks its change."""
+    count = round(schedule.resampled_share * len(crops))
+    parts = [
+        (part.mT if number < 4 else part).rot90(number, (1, 2))[:, None].float()
+        for number, part in enumerate(crops[count:].tensor_split(8))
+    ]
+    if count:
+        parts.insert(0, _resampled(crops[:count, None].float(), schedule, random))
+    return torch.cat(parts)
+
+
+def _resampled(crops: Tensor, schedule: Schedule, random: torch.Generator) -> Tensor:
+    turn, flip, zoom, across, down = torch.rand((5, len(crops)), generator=random, device=crops.device) * 2 - 1
+    scale = (zoom * math.log(schedule.zoom)).exp()
+    cos, sin = (turn * math.pi).cos() * scale, (turn * math.pi).sin() * scale
+    mirror, reach = (flip > 0) * 2 - 1, 2 * schedule.shift
     matrices = torch.stack([cos * mirror, -sin, across * reach, sin * mirror, cos, down * reach], dim=1).view(-1, 2, 3)
-    floats = crops[:, None].float()
-    grid = functional.affine_grid(matrices, list(floats.shape), align_corners=False)
-    return functional.grid_sample(floats, grid, padding_mode="border", align_corners=False)
+    grid = functional.affine_grid(matrices, list(crops.shape), align_corners=False)
+    return functional.grid_sample(crops, grid, padding_mode="border", align_corners=False)

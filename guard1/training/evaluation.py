@@ -18,7 +18,7 @@ from guard1.recognition.recognise import recognise
 from guard1.records import Roi, Verdict
 from guard1.training.data.dataset import Dataset, Frame, Mark, Row, Specimen
 from guard1.training.data.reader import open_dataset
-from guard1.training.data.targets import evaluation_targets, without
+from guard1.training.data.targets import evaluation_targets, tidied
 from guard1.training.examples import MATCH_OVERLAP
 from guard1.training.metrics import Confusion, Metrics, count_rates, naming_rates, rates
 from guard1.training.options import DEFAULTS, Options
@@ -41,7 +41,7 @@ def evaluate(model: Model | Path | str, data: Path | str, options: Options = DEF
     if options.polarity:
         model = replace(model, card=replace(model.card, vision=replace(model.card.vision, polarity=options.polarity)))
     with open_dataset(data, options.labels) as found:
-        dataset = without(found, options.ignore)
+        dataset = tidied(found, options.ignore)
         return measure(model, dataset, evaluation_targets(dataset, options.positive, model.card), options.jobs)
 
 

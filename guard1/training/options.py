@@ -14,15 +14,16 @@ class Method(NamedTuple):
     # The module whose `fit(task)` returns a Model. It is imported only when it is used.
     module: str
     extra: str
-    many_classes: bool = False
+    # A network can tell many classes apart, and can be trained further.
+    network: bool = False
 
 
 METHODS = {
     "gp": Method("guard1.training.methods.gp", "train"),
     "elastic-net": Method("guard1.training.methods.elastic_net", "train"),
     "svm": Method("guard1.training.methods.svm", "train"),
-    "network": Method("guard1.training.methods.network", "deep", many_classes=True),
-    "cascade": Method("guard1.training.methods.cascade", "deep", many_classes=True),
+    "network": Method("guard1.training.methods.network", "deep", network=True),
+    "cascade": Method("guard1.training.methods.cascade", "deep", network=True),
 }
 
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from guard1.analysis.examine import read_image
 from guard1.errors import InputError
-from guard1.training.data.dataset import Frame, Specimen, note
+from guard1.training.data.dataset import MOST_LOST_SHARE, Frame, Specimen, note
 from guard1.vision.decode import Picture, decode
 from guard1.vision.header import BadImageError
 
@@ -35,7 +35,7 @@ def map_pictures(
             yield from results
             faults += failed
             progress.update(len(results) + len(failed))
-    if len(faults) > len(items) / 4:
+    if len(faults) > MOST_LOST_SHARE * len(items):
         raise InputError(f"{len(faults)} of {len(items)} images cannot be read, such as {faults[0]}. Replace them.")
     if faults:
         note(f"Left out {len(faults)} images that cannot be read, such as {faults[0]}.")

@@ -25,12 +25,14 @@ _SPECIMEN_SCALE = Scale(
 )
 SPECIMEN = VisionSettings(working_px=2048, scales=(_SPECIMEN_SCALE,))
 _NOISE_SIGMAS = 3
+# Features need the true outline. A network needs a box that holds every faint part.
+_NETWORK_CLOSING_PX = 11
 # Images that are mostly longer than this are photographs of an animal, not crops of one.
 _LONGEST_CROP_PX = 400
 _SURVEYED = 60
 
 
-def choose_vision(dataset: Dataset, options: Options) -> VisionSettings:
+def choose_vision(dataset: Dataset, options: Options, for_network: bool) -> VisionSettings:
     specimens = [item for item in dataset.items if isinstance(item, Specimen)]
     segmentation, polarity, noise_grey = options.segmentation, options.polarity, 0.0
     if len(specimens) == len(dataset.items):
@@ -42,7 +44,8 @@ def choose_vision(dataset: Dataset, options: Options) -> VisionSettings:
     vision = {"specimen": SPECIMEN, "paper": PAPER}.get(segmentation or "", OPEN_WATER)
     if vision is SPECIMEN:
         threshold = max(_SPECIMEN_SCALE.brighter_by_grey, round(_NOISE_SIGMAS * noise_grey))
-        vision = replace(vision, scales=(replace(_SPECIMEN_SCALE, brighter_by_grey=threshold),))
+        closing_px = _NETWORK_CLOSING_PX if for_network else _SPECIMEN_SCALE.closing_px
+        vision = replace(vision, scales=(replace(_SPECIMEN_SCALE, brighter_by_grey=threshold, closing_px=closing_px),))
     return replace(vision, polarity=polarity or "bright")
 
 

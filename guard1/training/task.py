@@ -11,12 +11,14 @@ from guard1.errors import InputError
 from guard1.logbook.labels import OTHER
 from guard1.recognition.model import Card, Model, Scorer
 from guard1.recognition.scoring import score_regions
-from guard1.training.data.dataset import Dataset, Frame
+from guard1.training.data.dataset import Dataset, Frame, note, some
 from guard1.training.examples import Examples, extract
 from guard1.training.options import Options
 from guard1.vision.arrays import Floats
 
 FEWEST_EXAMPLES = 5
+# Among several, where the others can carry the training.
+_FEWEST_OF_A_TAXON = 2
 
 
 class TooFewError(InputError):
@@ -43,14 +45,18 @@ class Task(NamedTuple):
     def examples(self, crop_px: int = 0, fewest: int = FEWEST_EXAMPLES) -> Examples:
         examples = extract(self.dataset, self.targets, self.vision, crop_px, self.options.jobs)
         counts = Counter(examples.labels[~examples.debris].tolist())
+        many = len(self.labels) > 2
+        if many:
+            if rare := [label for label in self.labels[1:] if counts[label] < fewest]:
+                note(f"Expect little of {some(rare)}: each has fewer than {fewest} examples.")
+            fewest = min(fewest, _FEWEST_OF_A_TAXON)
         # A network that names the taxa of specimens needs nothing else to set against them.
-        for label in self.labels[len(self.labels) > 2 and not self.start :]:
+        for label in self.labels[1:] if many and not self.start else self.labels:
             if counts[label] < fewest:
                 what = "things that are not to be counted" if label == OTHER else label
-                mend = "Label more." if label == OTHER or len(self.labels) == 2 else "Label more, or --ignore it."
                 raise TooFewError(
-                    f"{self.dataset.source} gives {counts[label]} examples of {what}, "
-                    f"and this needs at least {fewest} of each class. {mend}"
+                    f"{self.dataset.source} gives {counts[label]} examples of {what}, and this needs at least {fewest} "
+                    f"of each class. Label more{', or --ignore it' if many and label != OTHER else ''}."
                 )
         return examples
 

@@ -15,7 +15,7 @@ from guard1.training.data.dataset import Dataset, Item, labels_of, note, some
 from guard1.training.data.reader import REVIEWED, open_dataset
 from guard1.training.data.reviewed import logged_polarity
 from guard1.training.data.splits import fold_numbers, grouped
-from guard1.training.data.targets import training_targets, without
+from guard1.training.data.targets import tidied, training_targets
 from guard1.training.evaluation import measure
 from guard1.training.metrics import Metrics
 from guard1.training.options import DEFAULTS, METHODS, Options
@@ -42,11 +42,11 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         raise InputError(f"{method} is not a method. Choose among {', '.join(METHODS)}.")
     with needs_extra(METHODS[method].extra):
         fit = import_module(METHODS[method].module).fit
-    if options.start and not METHODS[method].many_classes:
+    if options.start and not METHODS[method].network:
         raise InputError(f"--method {method} cannot train a model further. Leave out --start.")
 
     with open_dataset(data, options.labels) as dataset:
-        task = pose(dataset, options, METHODS[method].many_classes)
+        task = pose(dataset, options, METHODS[method].network)
         kept, held = _hold_out(task)
         metrics = start_metrics = model = None
         if held.items:
@@ -69,20 +69,20 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
     return Trained(replace(model, card=card), metrics, start_metrics)
 
 
-def pose(dataset: Dataset, options: Options, many_classes: bool) -> Task:
+def pose(dataset: Dataset, options: Options, network: bool) -> Task:
     """Settles all that the options leave to the data."""
-    dataset = grouped(without(dataset, options.ignore), options.group_by)
-    targets = training_targets(dataset, options.positive, many_classes)
+    dataset = grouped(tidied(dataset, options.ignore), options.group_by)
+    targets = training_targets(dataset, options.positive, network)
     if dataset.form == REVIEWED:
         options = options._replace(
-            start=options.start or ("cascade" if many_classes else None),
+            start=options.start or ("cascade" if network else None),
             polarity=options.polarity or logged_polarity(dataset.source),
         )
     if not options.start:
-        return Task(dataset, targets, choose_vision(dataset, options), options)
+        return Task(dataset, targets, choose_vision(dataset, options, network), options)
 
     start = load_model(options.start).model
-    vision = choose_vision(dataset, options) if options.segmentation else start.card.vision
+    vision = choose_vision(dataset, options, network) if options.segmentation else start.card.vision
     vision = replace(vision, polarity=options.polarity or vision.polarity)
     if options.positive and len(start.card.targets) == 1:
         targets = dict.fromkeys(targets, start.card.targets[0])

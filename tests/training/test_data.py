@@ -13,7 +13,7 @@ from guard1.records import FEATURE_NAMES
 from guard1.training.data.dataset import Dataset, Frame, Specimen
 from guard1.training.data.reader import open_dataset
 from guard1.training.data.splits import fold_numbers, grouped
-from guard1.training.data.targets import training_targets
+from guard1.training.data.targets import tidied, training_targets
 from guard1.training.protocol import balanced, paper_splits
 from tests.training.drawing import class_folders, feature_table, frames, table_examples, yolo_frames
 
@@ -149,7 +149,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, change):
     ("old", "new", "message"),
     [
         ("entropy", "e", "lacks the columns entropy"),
-        ("\n0.", "\nx0.", "line 2, semi_minor_px"),
+        ("\n0.", "\n#0.", "line 2, semi_minor_px"),
         (",jelly", ",", "no label"),
     ],
 )
@@ -158,6 +158,11 @@ def test_a_fault_in_a_table_is_named(tmp_path, old, new, message):
     table.write_text(table.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         read(table)
+
+
+def test_labels_that_differ_in_case_are_one_and_ignored_ones_go(tmp_path):
+    items = [Specimen(tmp_path, "", label) for label in ("Jelly", "jelly", "jelly", "unsure", "fish")]
+    assert tidied(Dataset(tmp_path, "", items), ["Unsure"]).label_counts() == {"jelly": 3, "fish": 1}
 
 
 def test_targets_follow_the_labels_and_patterns(tmp_path):

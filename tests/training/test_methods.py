@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from guard1.records import FEATURE_NAMES
 from guard1.training.convnet import Architecture, ConvNet, frozen, thawed
-from guard1.training.convnet_fit import Schedule, fit_network
+from guard1.training.convnet_fit import Schedule, _augmented, fit_network
 from guard1.training.methods import elastic_net, svm
 from guard1.training.metrics import Confusion, count_rates, naming_rates, rates
 from guard1.training.scaling import class_weights, fit_scaling
@@ -99,3 +99,10 @@ def test_the_threshold_has_the_best_f1_score(pairs):
     scores, positive = map(np.array, zip(*pairs, (0.5, True), strict=True))
     best = max(f1_score(positive, scores >= level) for level in set(scores))
     assert f1_score(positive, scores > best_threshold(scores, positive, np.ones(len(scores)))) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("share", [0, 0.4, 1])
+def test_augmentation_keeps_each_crop_with_its_label(share):
+    crops = torch.arange(21, dtype=torch.uint8)[:, None, None].expand(21, 16, 16)
+    changed = _augmented(crops, Schedule(resampled_share=share), torch.Generator())
+    assert changed.mean(dim=(1, 2, 3)).tolist() == pytest.approx(range(21), abs=1e-4)

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 
 from guard1.errors import InputError
 from guard1.training.data.dataset import Frame, Mark, note
-from guard1.training.data.images import Images, refuse_missing
+from guard1.training.data.images import Images, report_missing
 
 YOLO_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels")
 # YOLO's boxes are shares of the image, whatever its size.
@@ -38,7 +38,7 @@ def read_voc(files: Sequence[Path], images: Images) -> list[Frame]:
             frames.append(_frame(path, images, marks, size, file))
         else:
             missing.append(named)
-    refuse_missing(missing, images.root)
+    report_missing(missing, len(frames), images.root)
     if unannotated := len(images.names) - len(frames):
         note(f"Left out {unannotated} images that have no annotation file.")
     return frames
@@ -106,7 +106,7 @@ def read_coco(files: Sequence[Path], images: Images) -> list[Frame]:
             frame = _frame(path, images, marks[str(image.id)], (image.width, image.height), file)
             if frames.setdefault(path, frame) != frame:
                 raise InputError(f"{path} is annotated twice, and differently. Give one COCO file, such as {file}.")
-    refuse_missing(missing, images.root)
+    report_missing(missing, len(frames), images.root)
     return list(frames.values())
 
 
@@ -124,7 +124,7 @@ def read_yolo(files: Sequence[Path], name_files: Sequence[Path], images: Images)
             frames[path] = _frame(path, images, marks, _UNIT, file)
         elif file.parent.name == "labels" or _text(file).lstrip()[:1].isdigit():
             missing.append(file.stem)
-    refuse_missing(missing, images.root)
+    report_missing(missing, len(frames), images.root)
     if empty := len(images.names) - len(frames):
         note(f"{empty} images have no label file, and are taken to hold no animals.")
     return [frames.get(path, Frame(path, name, ())) for path, name in images.names.items()]

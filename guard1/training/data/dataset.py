@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+# With more of its images missing or unreadable, a set is more likely broken than blemished.
+MOST_LOST_SHARE = 0.25
+
 
 class Mark(NamedTuple):
     # Left, top, width and height, in pixels of the image as it is stored.

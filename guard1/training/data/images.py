@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from guard1.analysis.sources import IMAGE_SUFFIXES, find_sources
 from guard1.errors import InputError
-from guard1.training.data.dataset import Specimen, note, some
+from guard1.training.data.dataset import MOST_LOST_SHARE, Specimen, note, some
 
 # Published sets put their class folders inside folders for a split or a year.
 _NO_CLASS = re.compile(r"train(ing)?|val|valid(ation)?|test(ing)?|(19|20)\d\d", re.IGNORECASE)
@@ -39,12 +39,15 @@ class Images:
         return best
 
 
-def refuse_missing(missing: list[str], root: Path) -> None:
-    if missing:
+def report_missing(missing: list[str], found: int, root: Path) -> None:
+    """A few missing images are left out with a message; many are an error."""
+    if len(missing) > MOST_LOST_SHARE * (found + len(missing)):
         raise InputError(
             f"{len(missing)} labelled images are not below {root}: {some(missing, 2)}. "
             "Put them there, or remove their labels."
         )
+    if missing:
+        note(f"Left out {len(missing)} labelled images that are not below {root}: {some(missing, 2)}.")
 
 
 def read_class_folders(images: Images) -> list[Specimen]:

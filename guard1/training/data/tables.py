@@ -11,7 +11,7 @@ from pathlib import Path
 from guard1.errors import InputError
 from guard1.records import FEATURE_NAMES
 from guard1.training.data.dataset import Row, Specimen, note, some
-from guard1.training.data.images import Images, refuse_missing
+from guard1.training.data.images import Images, report_missing
 
 # Tables 2 and 6 of the GUARD1 paper. Only case tells axm from axM.
 _PAPER_CODES = (
@@ -54,10 +54,11 @@ def read_ecotaxa(files: Sequence[Path], root: Path) -> tuple[list[Specimen], dic
     objects: dict[str, tuple[Path, dict[str, str]]] = {}
     unchecked = 0
     for file in files:
-        for _, cells, _ in _records(file, ("object_id", _IMAGE, _CATEGORY)):
+        for _, cells, _ in _records(file, ("object_id",)):
             if cells["object_id"] == "[t]":
                 continue
-            if cells[_CATEGORY] and cells.get("object_annotation_status", "validated").lower() in ("validated", "v"):
+            status = cells.get("object_annotation_status", "validated").lower()
+            if cells.get(_CATEGORY) and status in ("validated", "v"):
                 # Further rows for an object are further views of it.
                 objects.setdefault(cells["object_id"], (file, cells))
             else:
@@ -66,10 +67,13 @@ def read_ecotaxa(files: Sequence[Path], root: Path) -> tuple[list[Specimen], dic
         raise InputError(f"{files[0]} has no validated objects. Validate some in EcoTaxa, and export again.")
     if unchecked:
         note(f"Left out {unchecked} objects that nobody has validated.")
+    no_images = InputError(f"{root} lacks the images that its EcoTaxa table lists. Export from EcoTaxa with images.")
+    if not all(_IMAGE in cells for _, cells in objects.values()):
+        raise no_images
     try:
         images = Images(root)
     except InputError:
-        raise InputError(f"The images of {files[0]} are not in {root}. Export from EcoTaxa with images.") from None
+        raise no_images from None
 
     specimens, missing, lineage = [], [], {}
     for file, cells in objects.values():
@@ -78,7 +82,7 @@ def read_ecotaxa(files: Sequence[Path], root: Path) -> tuple[list[Specimen], dic
             lineage[cells[_CATEGORY]] = cells.get("object_annotation_hierarchy", "").split(">")
         else:
             missing.append(cells[_IMAGE])
-    refuse_missing(missing, root)
+    report_missing(missing, len(specimens), root)
     return specimens, lineage
 
 
@@ -99,7 +103,8 @@ def _records(file: Path, needed: Collection[str]) -> Iterator[tuple[int, dict[st
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for row in islice(reader, start, None):
             cells = [cell.strip() for cell in row]
-            if not any(cells) or cells[0].startswith("#") or _column(cells[0]) == columns[0] != "":
+            comment = any(cells) and cells[0].startswith("#") and not any(cells[1:])
+            if not any(cells) or comment or _column(cells[0]) == columns[0] != "":
                 continue
             if any(cells[len(columns) :]):
                 raise InputError(f"{file}, line {reader.line_num} has more cells than the header. Mend it.")

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from guard1.errors import InputError
 from guard1.logbook.labels import OTHER
 from guard1.recognition.model import Card
-from guard1.training.data.dataset import Dataset, Frame, Item, some
+from guard1.training.data.dataset import Dataset, Frame, Item, Mark, some
 
 _NO = {OTHER, "others", "background", "negative", "negatives", "no", "false"}
 _YES = {"1", "positive", "positives", "yes", "true"}
@@ -33,15 +33,18 @@ def matching(dataset: Dataset, patterns: Sequence[str], option: str) -> list[str
     return sorted(found)
 
 
-def without(dataset: Dataset, patterns: Sequence[str]) -> Dataset:
-    ignored = set(matching(dataset, patterns, "--ignore"))
+def tidied(dataset: Dataset, ignore: Sequence[str]) -> Dataset:
+    """Without the ignored labels, and with one spelling for those that differ only in case."""
+    counts = dataset.label_counts()
+    usual = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+    ignored = matching(dataset, ignore, "--ignore")
+    kept = {label: usual[label.casefold()] for label in counts if label not in ignored}
     items: list[Item] = []
     for item in dataset.items:
         if isinstance(item, Frame):
-            marks = (mark._replace(label=None) if mark.label in ignored else mark for mark in item.marks)
-            items.append(item._replace(marks=tuple(marks)))
-        elif item.label not in ignored:
-            items.append(item)
+            items.append(item._replace(marks=tuple(Mark(box, kept.get(label or "")) for box, label in item.marks)))
+        elif item.label in kept:
+            items.append(item._replace(label=kept[item.label]))
     if not items:
         raise InputError(f"{dataset.source} has no examples to use. Add some, or ignore fewer labels.")
     return dataset._replace(items=items)

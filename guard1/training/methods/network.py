@@ -14,15 +14,16 @@ from guard1.training.examples import Examples
 from guard1.training.task import Task
 from guard1.vision.arrays import Floats
 
-_ARCHITECTURE = Architecture()
+_ARCHITECTURE = Architecture(crop_px=64, widths=(16, 32, 32, 64, 64, 96, 96), strides=(2, 2, 1, 2, 1, 2, 1))
+_DEBRIS_WEIGHT = 0.3
 # The default number of epochs shows the network about this many crops, within these limits.
-_VIEWS = 600_000
+_VIEWS = 700_000
 _EPOCHS = (3, 100)
 
 # Short and gentle, so that a hundred labels adjust what the network knows and do not replace it.
 _FURTHER = Schedule(batch_size=32, learning_rate=3e-4, weight_decay=0, balance=0.5)
-_FURTHER_VIEWS = 100_000
-_FURTHER_EPOCHS = (3, 30)
+_FURTHER_VIEWS = 10_000
+_FURTHER_EPOCHS = (5, 150)
 _FURTHER_FEWEST = 2
 
 
@@ -41,12 +42,16 @@ def _from_scratch(task: Task) -> tuple[Model, Examples]:
     schedule = Schedule(
         epochs=task.options.epochs or int(np.clip(_VIEWS // len(examples.labels), *_EPOCHS)),
         batch_size=int(np.clip(len(examples.labels) // 16, 16, 128)),
+        orthogonal_rate=0.03,
+        resampled_share=0.375,
         # In frames the rest are many and varied, and each one that is missed is a false count.
         balance=0.5 if task.has_frames else 1.0,
         seed=seed,
     )
     net = ConvNet(_ARCHITECTURE, len(task.labels), seed=seed)
-    fit_network(net, examples.crops, _classes(examples, task.labels), schedule)
+    fit_network(
+        net, examples.crops, _classes(examples, task.labels), schedule, np.where(examples.debris, _DEBRIS_WEIGHT, 1)
+    )
     return task.model("network", frozen(net), examples), examples
 
 
