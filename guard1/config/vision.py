@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from guard1.config.values import NotNegative, Settings
+from guard1.config.values import NotNegative, Settings, Share
 
 Polarity = Literal["bright", "dark"]
 
@@ -20,6 +20,8 @@ class Scale(Settings, frozen=True, kw_only=True):
     brighter_by_grey: NotNegative
     # 0 gives the paper's plain moving average and global threshold.
     noise_sigmas: NotNegative
+    # With `noise_sigmas`: foreground must also reach this share of the nearest peak, which parts animals that touch.
+    peak_share: Share = 0
     closing_px: Annotated[int, Meta(ge=0, le=51)]
     min_area_px: NotNegative
     min_length_px: NotNegative
@@ -54,20 +56,59 @@ PAPER = VisionSettings(
 )
 
 
-def _open_water(shrink: Literal[2, 4, 8], clahe_clip: float, box_px: int, grey: float, length_px: float) -> Scale:
-    return Scale(
-        shrink=shrink,
-        clahe_clip=clahe_clip,
-        box_px=box_px,
-        brighter_by_grey=grey,
-        noise_sigmas=2.5,
-        closing_px=3,
-        min_area_px=length_px * 2,
-        min_length_px=length_px,
-        edge_magnitude=6,
-    )
-
-
+# Chosen for the most animals found with the fewest regions, on training scenes.
 OPEN_WATER = VisionSettings(
-    scales=(_open_water(2, 1, 25, 4, 6), _open_water(4, 0, 41, 2, 8), _open_water(8, 0, 61, 2, 10))
+    scales=(
+        # Small animals, and the bodies of neighbours that touch.
+        Scale(
+            shrink=2,
+            clahe_clip=0,
+            box_px=25,
+            brighter_by_grey=3,
+            noise_sigmas=3.3,
+            peak_share=0.25,
+            closing_px=0,
+            min_area_px=9,
+            min_length_px=6,
+            edge_magnitude=12,
+        ),
+        # Faint animals, with their tentacles.
+        Scale(
+            shrink=4,
+            clahe_clip=1,
+            box_px=21,
+            brighter_by_grey=2,
+            noise_sigmas=1.8,
+            closing_px=0,
+            min_area_px=15,
+            min_length_px=7,
+            edge_magnitude=10,
+        ),
+        # Bright bodies without their tentacles, which may reach across the frame.
+        Scale(
+            shrink=8,
+            clahe_clip=0,
+            box_px=41,
+            brighter_by_grey=6,
+            noise_sigmas=3,
+            peak_share=0.45,
+            closing_px=0,
+            min_area_px=5,
+            min_length_px=4,
+            edge_magnitude=0,
+        ),
+        # Animals that fill most of the frame.
+        Scale(
+            shrink=8,
+            clahe_clip=0,
+            box_px=97,
+            brighter_by_grey=1,
+            noise_sigmas=1.5,
+            peak_share=0.08,
+            closing_px=3,
+            min_area_px=20,
+            min_length_px=10,
+            edge_magnitude=6,
+        ),
+    )
 )

@@ -20,6 +20,8 @@ class Card(Struct, frozen=True, kw_only=True):
     labels: Annotated[tuple[str, ...], Meta(min_length=1)]
     # The labels that are counted. A region's score is their total probability.
     targets: Annotated[tuple[str, ...], Meta(min_length=1)]
+    # The labels in the training data that a binary model's one target stands for.
+    includes: tuple[str, ...] = ()
     # A region is counted when its score is above this.
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
     vision: VisionSettings

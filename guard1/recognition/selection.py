@@ -8,9 +8,11 @@ from guard1.vision.boxes import areas, intersections
 # The share of the smaller box that must lie in the larger for the two to be one object.
 _NESTED = 0.5
 # Between a whole animal and a piece of it that score alike, the whole wins: this is the gain for e times the area.
-_SIZE_BONUS = 0.04
-# A rejected region this many times larger than an animal in it is scenery, not the same object.
-_SCENERY_RATIO = 8
+_SIZE_BONUS = 0.1
+# Regions that differ this much in area are not two views of one thing.
+_DWARFS = 8
+# An animal's faintest parts lie outside its box, by up to this share of its size.
+_REACH = 0.25
 
 
 def distinct(boxes: Boxes, scores: Floats, threshold: float) -> list[int]:
@@ -18,9 +20,12 @@ def distinct(boxes: Boxes, scores: Floats, threshold: float) -> list[int]:
     sizes = areas(boxes)
     accepted = scores > threshold
     nested = intersections(boxes, boxes) > _NESTED * np.minimum(sizes[:, None], sizes)
-    alike_in_size = np.maximum(sizes[:, None], sizes) < _SCENERY_RATIO * np.minimum(sizes[:, None], sizes)
-    # Row i hides column j. An animal hides whatever lies in it; anything hides another view of itself.
-    hides = nested & (alike_in_size | (accepted[:, None] & (accepted | (sizes[:, None] > sizes))))
+    dwarfs = sizes[:, None] > _DWARFS * sizes
+    # Row i hides column j: another view of the same thing, or a speck that belongs to an animal.
+    hides = nested & (~(dwarfs | dwarfs.T) | (accepted[:, None] & accepted))
+    margins = _REACH * boxes[:, 2:]
+    reaches = np.hstack([boxes[:, :2] - margins, boxes[:, 2:] + 2 * margins])
+    hides |= accepted[:, None] & dwarfs & (intersections(reaches, boxes) > _NESTED * sizes)
 
     kept = []
     hidden = np.zeros(len(boxes), bool)

@@ -11,15 +11,15 @@ from guard1.vision.compositing import Sprite
 def fish(rng: Generator) -> Sprite:
     sketch = Sketch(rng, 1.5, rng.uniform(-0.9, 0.9), rng.normal(0, 0.6))
     along = np.linspace(0.002, 1, 130)
-    depth = log_uniform(rng, 0.05, 0.42)
+    depth = rng.uniform(0.05, 0.58)
     radii = depth * (np.sin(np.pi * along ** rng.uniform(0.45, 0.8)) ** rng.uniform(0.6, 1.1) * 0.9 + 0.12 * along)
-    trunk = revolved(radii, 2 * along - 1.1, 64) * (1, 1, rng.uniform(0.4, 1))
+    trunk = revolved(radii, 2 * along - 1.1, 64) * (1, 1, rng.uniform(0.3, 0.8))
     wave = rng.uniform(0, 0.25) * np.sin(along * rng.uniform(1, 5 if depth > 0.1 else 11) + rng.uniform(0, 6.3))
     trunk[..., 0] += wave[:, None] * (1 if depth < 0.15 else 0.3)
     spine = trunk.mean(axis=1)
     sketch.surface(trunk, rng.uniform(0, 0.15), rng.uniform(0.1, 0.8), 1)
-    fin_brightness = log_uniform(rng, 0.08, 0.9)
-    if rng.random() < 0.8:
+    fin_brightness = log_uniform(rng, 0.15, 1.3)
+    if rng.random() < 0.9:
         rays = np.linspace(-1, 1, 15)
         tips = np.column_stack([rays * depth * rng.uniform(0.6, 1.3), 0.2 + rng.uniform(0, 0.2) * rays**2, 0 * rays])
         sketch.threads(_fan(spine[-2], tips), fin_brightness, 0.03, body=fin_brightness > 0.3)
@@ -28,8 +28,9 @@ def fish(rng: Generator) -> Sprite:
         tips = np.linspace((side * rng.uniform(0.08, 0.25), 0.12, 0), (side * 0.02, rng.uniform(0.15, 0.4), 0), 8)
         sketch.threads(_fan(trunk[rng.integers(25, 95), 0 if side > 0 else 32], tips), fin_brightness / 2, 0.02)
     sketch.spots(spine[10], rng.choice([-0.7, 1.5]), depth * rng.uniform(0.2, 0.5))
-    if rng.random() < 0.3:
-        sketch.threads(trunk[25 : 110 : rng.integers(9, 20)], -0.4, 0.05)
+    if rng.random() < 0.4:
+        bars = trunk[[28, 116]] if rng.random() < 0.5 else trunk[28 : 120 : rng.integers(14, 24)]
+        sketch.threads(bars[:, :32], -rng.uniform(0.3, 1), rng.uniform(0.05, 0.14))
     return sketch.sprite(rng.uniform(0.05, 0.4))
 
 
@@ -95,4 +96,4 @@ def _fan(root: Floats, tips: Floats) -> Floats:
     return np.stack([np.broadcast_to(root, tips.shape), root + tips], axis=1)
 
 
-BYSTANDERS = (fish, fish, shrimp, shrimp, copepod, aggregate)
+BYSTANDERS = (fish, fish, fish, shrimp, shrimp, shrimp, copepod, aggregate)

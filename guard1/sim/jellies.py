@@ -18,7 +18,7 @@ def medusa(rng: Generator) -> Sprite:
     angles = np.linspace(0.02, rng.uniform(1.3, 2.0), 64)
     radii = np.sin(angles) ** rng.uniform(0.7, 1.3) + rng.uniform(0, 0.2) * (angles / angles[-1]) ** 8
     heights = height * ((1 - np.cos(angles)) / (1 - np.cos(angles[-1])) - 0.5)
-    matte = log_uniform(rng, 0.3, 3) * (rng.random() < 0.35)
+    matte = log_uniform(rng, 0.3, 3) * (rng.random() < 0.4)
     sketch.surface(revolved(radii, heights), log_uniform(rng, 0.1, 0.6), log_uniform(rng, 0.03, 0.8), matte)
     inner = rng.uniform(0.6, 0.95)
     lining = radii * inner**0.4, heights[-1] + (heights - heights[-1]) * inner
@@ -49,7 +49,7 @@ def medusa(rng: Generator) -> Sprite:
     headings = roots * (1, 0, 1) * rng.uniform(-0.2, 1.3) + _DOWN * (rng.uniform(-1, 1) if rng.random() < 0.3 else 1)
     if rng.random() < 0.3:
         sketch.spots(roots, log_uniform(rng, 0.3, 2), rng.uniform(0.04, 0.14))
-    if rng.random() < 0.88:
+    if trail < 1 or rng.random() < 0.85:
         tentacles = sketch.wander(roots, headings, trail, log_uniform(rng, 0.15, 3))
         width = rng.uniform(0, 0.16 if count <= 6 else 0.07 if count <= 32 else 0.03)
         brightness = log_uniform(rng, 0.15, 2.5) * (1 + matte / 2)
@@ -95,7 +95,7 @@ def lobate(rng: Generator) -> Sprite:
 
 def siphonophore(rng: Generator) -> Sprite:
     """A column of swimming bells that tows a beaded stem."""
-    pairs, trail = int(rng.integers(2, 9)), log_uniform(rng, 2, 14)
+    pairs, trail = int(rng.integers(2, 11)), log_uniform(rng, 2, 14)
     column = pairs * rng.uniform(0.55, 0.8)
     sketch = Sketch(rng, (column + trail) / 2 + 1.5, rng.normal(0, 0.3), rng.normal(0, 0.6))
     top = -(column + trail) / 2
@@ -109,7 +109,7 @@ def siphonophore(rng: Generator) -> Sprite:
     sketch.spots(axis[0, 0], log_uniform(rng, 0.3, 3), 0.25)
     stem = sketch.wander(axis[0, 1:], _DOWN, trail, log_uniform(rng, 0.1, 1.2), steps=48)
     stout = rng.random() < 0.6
-    sketch.threads(stem, log_uniform(rng, 0.2, 2), rng.uniform(0.15, 0.6) if stout else 0.0)
+    sketch.threads(stem, log_uniform(rng, 0.3, 3), rng.uniform(0.2, 1) if stout else 0.0)
     beads = stem[0, :: rng.integers(1, 5)]
     sketch.spots(beads + rng.normal(0, 0.15, beads.shape), log_uniform(rng, 0.5, 3), rng.uniform(0.1, 0.4))
     _fishing_line(sketch, stem, rng.uniform(0.5, 4))
@@ -154,4 +154,4 @@ def _fishing_line(sketch: Sketch, lines: Floats, side_length: float) -> None:
             sketch.spots(branches[:, rng.integers(3, 8)], brightness * 3, 0.1)
 
 
-JELLIES = (medusa, medusa, medusa, medusa, cydippid, beroid, lobate, lobate, siphonophore, salp)
+JELLIES = (medusa,) * 6 + (cydippid, lobate, siphonophore) * 2 + (beroid, salp)

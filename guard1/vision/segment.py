@@ -40,8 +40,11 @@ def _above_local_noise(frame: Floats, scale: Scale) -> Grey:
         background = cv2.blur(np.minimum(coarse, background + scale.brighter_by_grey), box)
     # Noise and clutter dip below the background as well as rising above it. An animal only rises.
     dips = cv2.blur(np.maximum(background - coarse, 0), box)
-    threshold = background + dips * (scale.noise_sigmas / _DIP_PER_SIGMA) + scale.brighter_by_grey
-    return cv2.compare(frame, cv2.resize(threshold, size), cv2.CMP_GT)
+    margin = dips * (scale.noise_sigmas / _DIP_PER_SIGMA) + scale.brighter_by_grey
+    if scale.peak_share:
+        peaks = cv2.blur(cv2.dilate(coarse - background, np.ones((5, 5), np.uint8)), (3, 3))
+        margin = np.maximum(margin, peaks * scale.peak_share)
+    return cv2.compare(frame, cv2.resize(background + margin, size), cv2.CMP_GT)
 
 
 @cache

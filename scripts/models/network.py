@@ -1,0 +1,64 @@
+"""Trains the network of the shipped cascade. `scripts.models.build` then makes the model files from it.
+
+    python -m scripts.models.network DATA/train network.onnx [--scenes N] [--epochs N]
+
+The defaults take about seven minutes and 12 GB on 16 cores with a GPU, and some hours without one.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from guard1.config.vision import OPEN_WATER
+from guard1.training.convnet import Architecture, ConvNet, frozen
+from guard1.training.convnet_fit import Schedule, best_device, fit_network
+from guard1.vision.crops import normalised
+from scripts.models.examples import JELLY, make_examples
+from scripts.models.material import load_material
+
+SEED = 1
+ARCHITECTURE = Architecture(crop_px=48, widths=(16, 24, 32, 48, 64, 96, 96), strides=(2, 2, 1, 2, 1, 2, 1))
+SCHEDULE = Schedule(
+    batch_size=4096,
+    learning_rate=1e-2,
+    weight_decay=0.03,
+    label_smoothing=0,
+    balance=0,
+    shift=0.04,
+    zoom=1.1,
+    seed=SEED,
+)
+
+
+def beliefs(net: ConvNet, crops: np.ndarray) -> np.ndarray:
+    net.to(best_device())
+    with torch.no_grad():
+        batches = (batch.to(best_device())[:, None].float() for batch in torch.as_tensor(crops).split(4096))
+        return torch.cat([net(normalised(batch)).softmax(1)[:, JELLY] for batch in batches]).cpu().numpy()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--scenes", type=int, default=80_000)
+    parser.add_argument("--epochs", type=int, default=60)
+    options = parser.parse_args()
+
+    material = load_material(options.train, held_out=False)
+    crops, _, labels = make_examples(material, OPEN_WATER, ARCHITECTURE.crop_px, options.scenes, SEED)
+    print(f"{len(labels)} regions, {labels.mean():.1%} of them jellies")
+    net = ConvNet(ARCHITECTURE, classes=2, seed=SEED)
+    fit_network(net, crops, labels, SCHEDULE._replace(epochs=max(1, options.epochs // 8)))
+
+    # Hard negatives are drawn often. A jelly that shows nothing of one would only teach that any blob may be.
+    rough = beliefs(net, crops)
+    weights = np.where(labels == JELLY, np.clip(rough * 5, 0.05, 1), np.clip(0.06 + 8 * rough, 0, 3))
+    fit_network(net, crops, labels, SCHEDULE._replace(epochs=options.epochs), weights)
+    options.out.write_bytes(frozen(net).onnx)
+
+
+if __name__ == "__main__":
+    main()
