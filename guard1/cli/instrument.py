@@ -99,7 +99,12 @@ def plan(config_path: Path) -> None:
     "bad-image, lamp-dead, sensors-dead, alarm-dead, clock-reset, weak-battery, leak, disk-full, damaged-log or "
     "power-cut.",
 )
-@click.option("--width", type=click.IntRange(64, 4096), default=640, help="Of the drawn frames. Smaller is quicker.")
+@click.option(
+    "--width",
+    type=click.IntRange(64, 4096),
+    default=640,
+    help="Of the drawn frames. Smaller is quicker, but hides animals.",
+)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another seed gives another sea.")
 def simulate(config_path: Path, days: float, out: Path, faults: tuple[str, ...], width: int, seed: int) -> None:
     """Rehearse a configuration on emulated devices and a virtual clock."""
@@ -133,7 +138,7 @@ def run(config_path: Path, once: bool) -> None:
     config, error = load_or_last_good(config_path)
     # Unwinding is what puts the lamp out.
     for stop in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, lambda *_: sys.exit(0))
+        signal.signal(stop, lambda *_: sys.exit(128 + signal.SIGTERM))
     with Mission(config, LinuxBoard(config.board), echo=_echo_event) as mission:
         note_configuration(config_path, mission, error)
         if once:

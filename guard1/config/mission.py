@@ -105,9 +105,10 @@ class StorageSettings(Settings, frozen=True, kw_only=True):
     # Images are given up to keep this much free for the log.
     reserve_mb: Annotated[float, Meta(ge=1)] = 200.0
     sample_share: Share = 0.02
-    # These two are for forecasts and rehearsals.
+    # These are for forecasts and rehearsals.
     capacity_gb: Positive = 50.0
     frame_kb: Positive = 100.0
+    objects_per_frame: NotNegative = 1.0
 
 
 class PowerSettings(Settings, frozen=True, kw_only=True):

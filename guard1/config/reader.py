@@ -58,9 +58,11 @@ class _Reader:
     def read(self, node: yaml.Node, hint: Any, key: str) -> Any:
         hint, optional = _without_none(hint)
         bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
-        if optional and _is_null(node):
+        is_section = isinstance(bare, type) and issubclass(bare, Settings)
+        # A heading with nothing under it is a section with its defaults, not a device that has silently gone.
+        if optional and _is_null(node) and (node.value or not is_section):
             return None
-        if isinstance(bare, type) and issubclass(bare, Settings):
+        if is_section:
             return self._section(node, bare, key)
         if get_origin(bare) is tuple:
             items = node.value if isinstance(node, yaml.SequenceNode) else [] if _is_null(node) else [node]

@@ -14,7 +14,15 @@ from guard1.config.hardware import (
     LightSensorSettings,
     TimerSettings,
 )
-from guard1.config.mission import AnalysisSettings, MissionSettings, PowerSettings, ShootingSettings, StorageSettings
+from guard1.config.mission import (
+    DAY_S,
+    AnalysisSettings,
+    MissionSettings,
+    PowerSettings,
+    ShootingSettings,
+    StorageSettings,
+    parse_window_s,
+)
 from guard1.config.reader import read_settings
 from guard1.config.recognition import RecognitionSettings
 from guard1.config.site import Calibration, Metadata
@@ -50,8 +58,19 @@ class Config(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self._check_pins()
         self._check_depth()
+        self._check_mission()
         if self.camera:
             self._check_camera(self.camera)
+
+    def _check_mission(self) -> None:
+        start_s, end_s = self.mission.start_s, self.mission.end_s
+        if start_s is None or end_s is None or end_s - start_s >= DAY_S or not self.shooting.windows:
+            return
+        start_s, end_s = start_s % DAY_S, start_s % DAY_S + end_s - start_s
+        spans = map(parse_window_s, self.shooting.windows)
+        days = (-DAY_S, 0, DAY_S)
+        if not any(opens + day < end_s and closes + day > start_s for opens, closes in spans for day in days):
+            raise ValueError("no shot would be taken: the mission lies wholly outside shooting.windows.")
 
     def _check_pins(self) -> None:
         users: dict[int, str] = {}

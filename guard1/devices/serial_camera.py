@@ -5,7 +5,7 @@ acknowledges before it has flushed, and writes wherever the sender's name points
 """
 
 import os
-from binascii import crc_hqx
+from binascii import crc32, crc_hqx
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import count
@@ -50,10 +50,8 @@ class SerialCamera(FolderCamera):
 
     def _stage(self, name: str, content: bytes, modified_s: int) -> None:
         plain = PurePosixPath(PurePosixPath(name.replace("\\", "/")).name.lstrip(".")[-100:] or "unnamed")
-        for twin in count(1):
-            path = self.folder / (plain if twin == 1 else plain.with_stem(f"{plain.stem}-{twin}"))
-            if not path.exists() or path.read_bytes() == content:
-                break
+        # Two images may share a name, and one that is sent again must get the name that it had before.
+        path = self.folder / plain.with_stem(f"{plain.stem}~{crc32(content):08x}")
         self._write_durably(path, content)
         os.utime(path, (modified_s or self._clock.now_s(),) * 2)
 

@@ -3,10 +3,10 @@
 import csv
 import io
 import json
-import os
 import sqlite3
 from pathlib import Path
 
+from guard1.logbook.files import sync
 from guard1.records import iso_time
 
 CSV_NAME = "counts.csv"
@@ -36,9 +36,9 @@ def complete_csv(database: sqlite3.Connection, folder: Path) -> None:
         while rows := database.execute(_ROWS_AFTER, (last_id or 0, 4096)).fetchall():
             file.write(b"".join(map(_line, rows)))
             last_id = rows[-1]["frame_id"]
-        file.flush()
-        # Without this, a cut can leave a hole in the middle of the file, where the next wake would not look.
-        os.fsync(file.fileno())
+            file.flush()
+            # Without this, a cut can leave a hole in the middle of the file, where the next wake would not look.
+            sync(file.fileno())
 
 
 def _line(row: sqlite3.Row) -> bytes:

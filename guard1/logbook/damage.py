@@ -101,6 +101,11 @@ def _insert_all(database: sqlite3.Connection, table: str, rows: Iterable[tuple[o
 def _readable_rows(damaged: sqlite3.Connection, table: str, after: int = 0) -> Iterator[tuple[object, ...]]:
     counter = _COUNTERS.get(table)
     query = f"SELECT * FROM {table}" + (f" WHERE {counter} > ?" if counter else "")
+    try:
+        damaged.execute(f"SELECT * FROM {table} LIMIT 0")
+    except (sqlite3.DatabaseError, UnicodeDecodeError):
+        # The schema itself is lost.
+        return
     failures = 0
     while failures < (_MAX_GAP_ROWS if counter else 1):
         try:

@@ -1,7 +1,27 @@
 """Writes that survive a power cut."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+syncing = ContextVar("syncing", default=True)
+
+
+@contextmanager
+def without_syncs() -> Iterator[None]:
+    """For simulations, which can be run again, and would otherwise spend most of their time waiting for the disk."""
+    token = syncing.set(False)
+    try:
+        yield
+    finally:
+        syncing.reset(token)
+
+
+def sync(descriptor: int) -> None:
+    if syncing.get():
+        os.fsync(descriptor)
 
 
 def write_durably(path: Path, content: bytes) -> None:
@@ -11,7 +31,7 @@ def write_durably(path: Path, content: bytes) -> None:
     with partial.open("wb") as file:
         file.write(content)
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
     partial.replace(path)
     sync_folder(path.parent)
 
@@ -26,6 +46,6 @@ def make_folder(folder: Path) -> None:
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)

@@ -16,7 +16,7 @@ from guard1 import __version__
 from guard1.config.schema import Config
 from guard1.errors import LogError
 from guard1.logbook.counts_csv import complete_csv
-from guard1.logbook.files import make_folder, sync_folder, write_durably
+from guard1.logbook.files import make_folder, sync_folder, syncing, write_durably
 from guard1.logbook.reader import check_format, frame_from_row
 from guard1.logbook.schema import DATABASE_NAME, FORMAT_VERSION, SCHEMA
 from guard1.records import FEATURE_NAMES, Frame, Quality, Result, Roi, Verdict, iso_time
@@ -48,7 +48,9 @@ class Logbook:
         database = sqlite3.connect(self.folder / DATABASE_NAME, isolation_level=None, timeout=60)
         database.row_factory = sqlite3.Row
         # Unlike a write-ahead log, this leaves the whole record in one file that opens from a read-only card.
-        database.executescript("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL")
+        database.executescript(
+            f"PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = {'FULL' if syncing.get() else 'OFF'}"
+        )
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             database.executescript(
                 f"BEGIN; {SCHEMA} INSERT INTO log VALUES ('{os.urandom(8).hex()}', '{origin}');"

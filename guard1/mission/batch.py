@@ -58,7 +58,8 @@ class Batches:
                 journal.event("camera-clock-set", f"{added_s:+.0f} s")
                 if abs(added_s) > 3600:
                     journal.state.camera_correction_s = added_s
-            if journal.commit() and journal.with_log(lambda logbook: self._collect(logbook, until_s)):
+            noted = not journal.has_news or journal.commit()
+            if noted and journal.with_log(lambda logbook: self._collect(logbook, until_s)):
                 journal.mended("storage")
             if camera and not last:
                 self._restart_if_due(camera)

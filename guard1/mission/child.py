@@ -65,7 +65,6 @@ def _serve() -> None:
     os.dup2(2, 1)
     with suppress(BrokenPipeError), os.fdopen(0, "rb") as jobs:
         while jobs.peek(1):
-            # Nothing handles this signal, so the kernel ends the process, whatever it is stuck in.
             signal.setitimer(signal.ITIMER_REAL, _START_LIMIT_S)
             time_limit_s, function, arguments = pickle.load(jobs)
             os.write(answers.fileno(), _BEGUN)

@@ -4,7 +4,7 @@ Frames are examined in this process, which is cheap. If that crashes or hangs, t
 examines its frames in a child process instead. Only a frame that kills the child too is given up.
 """
 
-import faulthandler
+import signal
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -23,7 +23,6 @@ from guard1.records import Flag, Frame
 Examine = Callable[[Model, tuple[MaskedRegion, ...], Frame, Path], Examination]
 
 _FRAMES_PER_COMMIT = 24
-_STANDARD_ERROR = 2
 
 
 class Counter:
@@ -53,15 +52,15 @@ class Counter:
                 analyser.record(batch)
 
     def _examine_here(self, job: tuple[Model, tuple[MaskedRegion, ...], Frame, Path]) -> Examination | None:
-        # This ends the process even from inside a decoder's C loop.
-        faulthandler.dump_traceback_later(self._config.analysis.time_limit_s, exit=True, file=_STANDARD_ERROR)
+        # Nothing handles this signal, so it ends the process even from inside a decoder's C loop.
+        signal.setitimer(signal.ITIMER_REAL, self._config.analysis.time_limit_s)
         try:
             return self._examine(*job)
         # Whatever went wrong, the child gives a second opinion.
         except Exception:
             return None
         finally:
-            faulthandler.cancel_dump_traceback_later()
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _examine_in(self, child: Child, job: tuple[Model, tuple[MaskedRegion, ...], Frame, Path]) -> Examination:
         try:

@@ -13,7 +13,7 @@ from guard1.config.schema import Config, instrument_parts
 from guard1.devices.board import Board, Report
 from guard1.errors import DeviceError
 from guard1.logbook.files import sync_folder
-from guard1.mission.forecast import external_period_s
+from guard1.mission.forecast import WAKE_EARLY_S, external_period_s
 from guard1.mission.instrument import Instrument
 from guard1.mission.journal import Journal
 from guard1.mission.pace import interval_in_force_s
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # A batch that is cut short is taken up again at once this many times, and then waits for its next slot.
 _BATCH_TRIES = 3
+_LEAST_READINGS_GAP_S = 540
 
 
 class Mission:
@@ -76,7 +77,13 @@ class Mission:
         self._note_start()
         senses = sense(self.instrument, journal)
         self._heed(senses.danger)
-        shot_due, batch_due, blink_due = self._claim_shot(), self._claim_batch(), self._verdict_is_due()
+        depth_m = senses.water.depth_m if senses.water else None
+        shot_due = self._claim_shot() and depth_allows(self.config.shooting.depth, depth_m, journal)
+        batch_due, blink_due = self._claim_batch(), self._verdict_is_due()
+        if not (shot_due or batch_due or blink_due or journal.has_news or self.instrument.timer):
+            # A parked float passes over slot after slot. While the board stays up, that is not worth the card's wear.
+            self._plan_next_wake()
+            return True
         state.verdict_to_blink &= not blink_due
         # The slots are spent before the work begins, so that work which resets the board is not repeated for ever.
         state.awake = True
@@ -86,7 +93,7 @@ class Mission:
             if blink_due and recorded:
                 self._blink_verdict()
             if shot_due:
-                self._shoot(senses)
+                self._shoot(depth_m)
             if batch_due:
                 self._run_batch(senses)
             # Whatever leaves the instrument goes here: the counts are in, and the board is still up.
@@ -98,17 +105,14 @@ class Mission:
         return True
 
     def collect_now(self) -> None:
-        """Collect and count everything, out of turn."""
-        while True:
-            self.state.next_batch_s = 0
-            self.state.next_shot_s = NEVER_S
-            self._run_batch(sense(self.instrument, self.journal))
-            self._rest()
-            self.state.next_shot_s = self.shooting_schedule().first_slot_s(self.journal.now_s())
-            self._plan_next_wake()
-            self.journal.commit()
-            if self.state.next_batch_s > self.journal.now_s():
-                return
+        """Collect and count everything out of turn, as after recovery. An intervalometer is stopped."""
+        self.state.batch_tries += 1
+        while self._batches.run(NEVER_S, last=True):
+            pass
+        self.state.batch_tries = 0
+        self._log_readings(sense(self.instrument, self.journal))
+        self._rest()
+        self.journal.commit()
 
     def shooting_schedule(self) -> Schedule:
         return self._schedule(interval_in_force_s(self.config, self.state), self.config.shooting.windows)
@@ -122,7 +126,7 @@ class Mission:
     def _keep_time(self) -> bool:
         """Reckon the time. Returns whether the board has booted since it was last reckoned."""
         state, last = self.state, self.state.clock
-        state.clock, note = reckon(last, self.board.clock, state.next_wake_s, self.config.mission.end_s)
+        state.clock, note = reckon(last, self.board.clock, state.next_wake_s - WAKE_EARLY_S, self.config.mission.end_s)
         if note:
             self.journal.event("clock-trusted" if state.clock.trusted else "clock-untrusted", note)
             state.next_batch_s = state.next_wake_s = 0
@@ -194,10 +198,13 @@ class Mission:
             # The schedule may have changed.
             state.next_shot_s = min(due_s, schedule.first_slot_s(now_s + schedule.interval_s / 2))
             return False
-        if (missed := schedule.count_slots(due_s, now_s + 0.001) - is_open) > 0:
-            self.journal.event("missed-slots", f"{missed} from {iso_time(due_s)}: off, paused or busy")
         state.next_shot_s = schedule.slot_after_s(now_s)
-        return is_open
+        # A late shot stands for its slot, unless the next one is all but due.
+        crowds_next = not self._slack_s and state.next_shot_s - now_s < min(schedule.interval_s / 4, now_s - due_s)
+        shoots = is_open and not crowds_next
+        if (missed := schedule.count_slots(due_s, now_s + 0.001) - shoots) > 0:
+            self.journal.event("missed-slots", f"{missed} from {iso_time(due_s)}: off, paused or busy")
+        return shoots
 
     def _claim_batch(self) -> bool:
         state = self.state
@@ -217,17 +224,15 @@ class Mission:
             # There is nothing to collect before the next shot.
             from_s = self.shooting_schedule().slot_after_s(now_s)
         schedule = self._schedule(analysis.interval_s, analysis.windows)
-        end_s = schedule.end_s if schedule.end_s and schedule.end_s > now_s else NEVER_S
+        end_s = schedule.end_s + self._slack_s if schedule.end_s and not self._is_over() else NEVER_S
         # Even with nothing to collect, the instrument looks itself over once a day.
         return min(schedule.first_slot_s(from_s), now_s + max(analysis.interval_s, DAY_S), end_s)
 
-    def _shoot(self, senses: Senses) -> None:
+    def _shoot(self, depth_m: float | None) -> None:
         from guard1.mission.shooting import Shooter
 
         state, journal, camera = self.state, self.journal, self.instrument.chdk
-        depth_m = senses.water.depth_m if senses.water else None
-        if camera is None or not depth_allows(self.config.shooting.depth, depth_m, journal):
-            return
+        assert camera
         began_s = journal.now_s()
         try:
             name, notes = Shooter(self.instrument, camera, journal).shoot()
@@ -260,7 +265,8 @@ class Mission:
         more = not (state.paused and state.rescued) and self._batches.run(
             (state.next_shot_s or NEVER_S) if shoots else NEVER_S, last=last
         )
-        self._log_readings(senses)
+        if last or abs(self.journal.now_s() - state.readings_logged_s) >= _LEAST_READINGS_GAP_S:
+            self._log_readings(senses)
         state.batch_tries, state.rescued = 0, not more
         state.next_batch_s = 0 if more else self._next_batch_s()
         schedule, now_s = self.shooting_schedule(), self.journal.now_s() + self._slack_s
@@ -272,6 +278,7 @@ class Mission:
 
     def _log_readings(self, senses: Senses) -> None:
         journal = self.journal
+        self.state.readings_logged_s = journal.now_s()
         readings = {"battery_v": senses.battery_v, **(senses.water._asdict() if senses.water else {})}
         if self.instrument.lamp:
             readings["lamp_on_s"], self.state.lamp_on_s = round(self.state.lamp_on_s, 2), 0

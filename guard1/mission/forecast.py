@@ -9,14 +9,17 @@ from guard1.mission.schedule import Schedule, windows_s
 # The board is woken this long before it is needed, in case a boot is slow.
 WAKE_EARLY_S = 2
 # Changing mode, saving the image and the PTP exchanges around one shot or one batch, as timed on the emulator.
-_SHOT_OVERHEAD_S = 0.6
-_MODE_CHANGE_S = 0.5
+_SHOT_OVERHEAD_S = 0.8
+_EXPOSURE_OVERHEAD_S = 0.25
+_MODE_CHANGE_S = 0.6
 _BATCH_OVERHEAD_S = 0.3
 _FILE_OVERHEAD_S = 0.04
 _LIGHT_READING_S = 0.18
 _DEPTH_READING_S = 0.05
-# A frame's rows, its line in counts.csv, its crops, and half a disk block.
-_LOG_BYTES_PER_FRAME = 3000
+_BLOCK_BYTES = 4096
+# Rows in the log and lines in counts.csv. An object's crop also takes a disk block.
+_LOG_BYTES_PER_FRAME = 500
+_LOG_BYTES_PER_OBJECT = 300 + _BLOCK_BYTES
 
 
 class Forecast(NamedTuple):
@@ -57,7 +60,7 @@ def forecast(config: Config, interval_s: float) -> Forecast:
         if config.lamp:
             lit_shots = shots * (power.dark_share if config.light_sensor else 1)
             proof_s = _LIGHT_READING_S * bool(config.light_sensor and not config.battery_monitor)
-            lamp_s = lit_shots * (config.lamp.warm_up_s + proof_s + power.shot_s + 0.1)
+            lamp_s = lit_shots * (config.lamp.warm_up_s + proof_s + power.shot_s + _EXPOSURE_OVERHEAD_S)
             camera_s += lit_shots * (config.lamp.warm_up_s + proof_s)
         camera_s += shots * (power.shot_s + _SHOT_OVERHEAD_S)
         if camera.off_between_wakes:
@@ -77,7 +80,9 @@ def forecast(config: Config, interval_s: float) -> Forecast:
         "lamp": lamp_s * power.lamp_w,
     }
     wh_per_day = {part: energy / 3600 for part, energy in joules.items() if energy}
-    return Forecast(shots, wh_per_day, shots * (frame_bytes + _LOG_BYTES_PER_FRAME))
+    on_disk_bytes = max(frame_bytes + _BLOCK_BYTES / 2, _BLOCK_BYTES)
+    log_bytes = _LOG_BYTES_PER_FRAME + config.storage.objects_per_frame * _LOG_BYTES_PER_OBJECT
+    return Forecast(shots, wh_per_day, shots * (on_disk_bytes + log_bytes))
 
 
 def _slots_per_day(interval_s: float, windows: tuple[str, ...]) -> float:

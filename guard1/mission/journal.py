@@ -66,6 +66,10 @@ class Journal:
         else:
             self.mended(part)
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self._waiting)
+
     def commit(self) -> bool:
         """Make the state and the waiting rows durable. Returns whether that worked."""
         # Twice, since the first try may only find the damage and start a new log.

@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     mission_days: float | None
     # How long the battery and the storage last.
     lasts_days: dict[str, float]
+    depth_gated: bool
 
     @property
     def falls_short(self) -> bool:
@@ -36,7 +37,8 @@ class Plan(NamedTuple):
 
     def text(self) -> str:
         daily = self.daily
-        lines = [f"{daily.shots_per_day:.0f} frames a day", "", f"{'Energy':<16}{'Wh a day':>9}"]
+        worst_case = ", if the depth gate lets every shot through; guard1 simulate applies it" * self.depth_gated
+        lines = [f"{daily.shots_per_day:.0f} frames a day{worst_case}", "", f"{'Energy':<16}{'Wh a day':>9}"]
         for part, wh in sorted(daily.wh_per_day.items(), key=lambda item: -item[1]):
             lines.append(f"  {part:<14}{wh:>9.2f}{wh / daily.total_wh_per_day:>6.0%}")
         lines += [f"  {'total':<14}{daily.total_wh_per_day:>9.2f}", ""]
@@ -63,4 +65,5 @@ def make_plan(config: Config, now_s: float, free_bytes: float | None = None) -> 
     lasts_days = {"storage": max(room_bytes, 0) / daily.bytes_per_day}
     if config.battery:
         lasts_days["battery"] = config.battery.capacity_wh / max(daily.total_wh_per_day, 1e-9)
-    return Plan(daily, start_s, None if end_s is None else max(end_s - start_s, 0) / DAY_S, lasts_days)
+    mission_days = None if end_s is None else max(end_s - start_s, 0) / DAY_S
+    return Plan(daily, start_s, mission_days, lasts_days, config.shooting.depth is not None)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from guard1.config.mission import DAY_S
@@ -71,6 +72,13 @@ def _test_and_log(instrument: Instrument, journal: Journal) -> Iterator[Finding]
     journal.event("self-test", f"no-go. {' '.join(failures)}" if failures else "go")
 
 
+def _file_system(folder: Path) -> str:
+    mounts = Path("/proc/mounts")
+    lines = mounts.read_text(errors="replace").splitlines() if mounts.exists() else []
+    kinds = {Path(point): kind for _, point, kind, *_ in map(str.split, lines)}
+    return next((kinds[place] for place in (folder.resolve(), *folder.resolve().parents) if place in kinds), "")
+
+
 class _SelfTest:
     def __init__(self, instrument: Instrument, journal: Journal) -> None:
         self._instrument = instrument
@@ -111,6 +119,8 @@ class _SelfTest:
         free_mb = self._instrument.board.free_bytes(self._journal.folder) / 1e6
         if free_mb < self._config.storage.reserve_mb:
             return Grade.FAIL, f"Only {free_mb:.0f} MB are free, which is less than storage.reserve_mb."
+        if (kind := _file_system(self._journal.folder)) in ("tmpfs", "overlay"):
+            return Grade.NOTE, f"{self._journal.folder} is on {kind}. If that is memory, a power cut loses everything."
         return Grade.OK, f"{free_mb / 1000:.1f} GB free in {self._journal.folder}"
 
     def _model(self) -> _Graded:
@@ -192,7 +202,7 @@ class _SelfTest:
             return Grade.FAIL, cause
         if state.lamp_witnesses:
             return Grade.OK, f"lit, as the {' and the '.join(sorted(state.lamp_witnesses))} shows"
-        if self._instrument.battery_monitor:
+        if self._instrument.battery_monitor and "battery-monitor" not in state.faults:
             return Grade.FAIL, "It drew no current that the battery monitor saw. Check its wiring and power.lamp_w."
         return Grade.NOTE, "No sensor noticed it, so a failure at sea may go unnoticed. Did you see it light?"
 

@@ -54,7 +54,7 @@ class Shooter:
             if lamp:
                 lighting = self._expose_by_lamp(lamp, ambient)
             else:
-                self._camera.expose(may_flash=True)
+                self._camera.expose(may_flash=self._instrument.lamp is None)
                 lighting = Lighting.UNKNOWN if dark else Lighting.DAYLIGHT
             source = TimeSource.CLOCK if self._journal.state.clock.trusted else TimeSource.UNTRUSTED_CLOCK
             return self._camera.saved_name(), ShotNotes(time_s, source, lighting, ambient.lux)

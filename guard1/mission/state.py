@@ -30,6 +30,7 @@ class MissionState(Struct):
     next_wake_s: float = 0.0
     # Batches begun since one last came to its end.
     batch_tries: int = 0
+    readings_logged_s: float = 0.0
     ended: bool = False
     # Why nothing is being shot: "leak", "low-battery" or nothing.
     paused: str = ""

@@ -77,6 +77,7 @@ class EmulatedBoard:
         self._sea = sea
         self._start_s = start_s
         self._camera = instrument_parts(config)[1]
+        self._camera_runs = True
         self._image_bytes = 1
         power = config.power
         self._board_w = {"board halted": power.board_halted_w, "board awake": power.board_idle_w}
@@ -132,6 +133,11 @@ class EmulatedBoard:
     def boot(self) -> None:
         self.clock.reboot()
         self.spend(self.config.power.boot_s, "booting")
+
+    def stop_camera(self) -> None:
+        """Whatever times its own shots takes no more."""
+        self._camera_runs = False
+        self.usb.camera.reset()
 
     def spend(self, duration_s: float, activity: str) -> None:
         """Let time pass for work that takes none on a virtual clock."""
@@ -208,6 +214,8 @@ class EmulatedBoard:
         schedule = Schedule(shooting.interval_s, mission.start_s, mission.end_s, windows_s(shooting.windows))
 
         def shoot() -> None:
+            if not self._camera_runs:
+                return
             now_s = self.clock.true_s
             content = self._photograph(Shot(now_s, 1 / 60, 100, flash=self._lux() < _COMPARATOR_LUX))
             self.card.save(self.card.next_name(), content, now_s)

@@ -69,6 +69,8 @@ end
 
 local ERROR, RETURN, USER = 1, 2, 3
 local SUBTYPES = {["nil"] = 1, boolean = 2, number = 3, string = 4, table = 5}
+-- The same few scripts come for every shot of a year.
+local compiled, compiled_count = {}, 0
 
 -- Returns a function that runs the script until it waits, or nothing if the script does not compile.
 return function(source)
@@ -88,12 +90,18 @@ return function(source)
     return chunk and setfenv(chunk, globals), cause
   end
 
-  local chunk, cause = globals.loadstring(source)
+  local chunk, cause = compiled[source]
   if not chunk then
-    send_message(ERROR, 1, cause)
-    return nil
+    chunk, cause = loadstring(source, "script")
+    if not chunk then
+      send_message(ERROR, 1, cause)
+      return nil
+    end
+    compiled_count = (compiled_count + 1) % 50
+    if compiled_count == 0 then compiled = {} end
+    compiled[source] = chunk
   end
-  local script = coroutine.create(chunk)
+  local script = coroutine.create(setfenv(chunk, globals))
 
   local function finish(succeeded, ...)
     if not succeeded then

@@ -16,6 +16,7 @@ from guard1.config.mission import DAY_S
 from guard1.config.schema import Config, instrument_parts
 from guard1.config.values import suggest
 from guard1.errors import InputError, LogError
+from guard1.logbook.files import without_syncs
 from guard1.mission.counting import Examine
 from guard1.mission.cycle import Mission
 from guard1.mission.daemon import Outcome, run_until_halt
@@ -81,6 +82,7 @@ class Simulation:
 
     def recover(self) -> None:
         """As on deck: whatever is still on the camera is collected and counted."""
+        self.board.stop_camera()
         if self._boots_s is not None:
             self._boots_s = None
             self.board.clock.reboot()
@@ -111,6 +113,7 @@ class Rehearsal(NamedTuple):
         return "\n".join(lines)
 
 
+@without_syncs()
 def simulate(
     config: Config,
     days: float,

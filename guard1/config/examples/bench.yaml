@@ -11,7 +11,7 @@ camera:
 camera_time_zone: UTC          # of the times in the images, such as +02:00 or Europe/Rome
 
 analysis:
-  interval: 10 s               # how often the folder is looked at
+  interval: 1 min              # how often the folder is looked at
 
 recognition:
   model: cascade               # or ensemble; model_file names one from `guard1 train`

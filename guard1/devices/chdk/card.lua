@@ -3,9 +3,9 @@
 local DCIM = "A/DCIM/"
 
 function wait_for(condition, timeout_ms)
-  for _ = 0, timeout_ms, 20 do
+  for _ = 0, timeout_ms, 50 do
     if condition() then return true end
-    sleep(20)
+    sleep(50)
   end
   return false
 end

@@ -14,7 +14,7 @@ from guard1.errors import DeviceError
 CHDK = 0x9999
 RUNNING, MESSAGES_WAITING = 0x1, 0x2
 KEEP_RUNNING_SCRIPT, FLUSH_TO_HOST, FLUSH_TO_CAMERA = 0x100, 0x200, 0x400
-POLL_S = 0.1
+POLL_S = 0.2
 
 
 class Command(IntEnum):

@@ -1,0 +1,162 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from guard1.cli.main import main
+from guard1.sim.faults import FAULTS
+from guard1.sim.photographs import Shot, encode_jpeg
+from guard1.sim.sea import Sea
+
+ROOT = Path(__file__).parents[2]
+TAKEN_S = 1_780_000_000
+
+
+def guard1(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def in_own_process(*arguments):
+    """`run` sets signal handlers. Returns its output, and the libraries that it imported."""
+    command = [sys.executable, "-X", "importtime", "-m", "guard1", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    return result.stdout, {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def rows(folder):
+    with (folder / "counts.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    guard1("init", tmp_path / "bench.yaml", "--example", "bench")
+    (tmp_path / "incoming").mkdir()
+    grey = Sea(0, 160, 120).photograph(0, lamp_on=True, depth_m=5).grey
+    (tmp_path / "incoming/a.jpg").write_bytes(encode_jpeg(grey, Shot(TAKEN_S, 0.01, 100, False)))
+    return tmp_path / "bench.yaml"
+
+
+def test_the_demo_counts_a_day_and_a_night(tmp_path):
+    output = guard1("demo", "--out", tmp_path).stdout
+    frames = rows(tmp_path)
+    assert len(frames) == 288
+    assert {row["lighting"] for row in frames} == {"daylight", "lamp"}
+    assert f"Animals: {sum(int(row['count']) for row in frames)} counted" in output
+    assert output.splitlines()[-1].endswith(f"guard1 report {tmp_path} --out report.html")
+    assert (tmp_path / "annotated.jpg").stat().st_size > 1000
+    assert "finished" in guard1("status", tmp_path).stdout
+    assert "is not empty" in guard1("demo", "--out", tmp_path, status=1).stderr
+
+
+def test_init_never_overwrites_and_what_it_writes_can_be_planned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guard1("init")
+    assert "already exists" in guard1("init", status=1).stderr
+    assert "The battery runs out first" in guard1("plan", "guard1.yaml").stdout
+
+
+def test_simulate_survives_every_fault_at_once(tmp_path):
+    guard1("init", tmp_path / "g.yaml")
+    names = [name for name in FAULTS if name != "leak"] + ["leak"]
+    faults = [f"--fault={name}@{0.01 + number * 0.015}" for number, name in enumerate(names)]
+    output = guard1(
+        "simulate", tmp_path / "g.yaml", "--days", 0.3, "--width", 64, "--out", tmp_path / "o", *faults
+    ).stdout
+    assert "paused by leak" in output
+    assert len({word for word in output.splitlines()[1].split()[:5] if word.isdigit()}) == 1
+    assert all(name in "".join(guard1("simulate", "--help").stdout.split()) for name in FAULTS)
+    refusal = guard1("simulate", tmp_path / "g.yaml", "--days", 1, "--out", tmp_path / "p", "--fault", "leek", status=1)
+    assert "Did you mean 'leak'?" in refusal.stderr
+
+
+def test_simulate_leaves_the_real_watched_folder_alone(bench):
+    guard1("simulate", bench, "--days", 0.02, "--width", 64, "--out", bench.parent / "rehearsal")
+    assert len(rows(bench.parent / "rehearsal")) == 6
+    assert (bench.parent / "incoming/a.jpg").exists()
+    assert not (bench.parent / "data").exists()
+
+
+def test_check_ends_with_go_or_no_go(bench):
+    assert guard1("check", bench).stdout.endswith("\ngo\n")
+    (bench.parent / "incoming").rename(bench.parent / "elsewhere")
+    output = guard1("check", bench, status=1).stdout
+    assert "does not exist" in output
+    assert output.endswith("\nno-go\n")
+
+
+def test_once_counts_what_is_there_and_then_idles_without_heavy_imports(bench):
+    bench.write_text(bench.read_text().replace("1 min", "1000 weeks"))
+    assert in_own_process("run", bench, "--once")[0].startswith("Done")
+    assert [(row["file"], row["time"]) for row in rows(bench.parent / "data")] == [("a.jpg", "2026-05-28T20:26:40Z")]
+    assert not list((bench.parent / "incoming").iterdir())
+    for command, expected in [
+        (("run", bench, "--once"), "Nothing was due"),
+        (("status", bench.parent / "data"), "Health"),
+    ]:
+        output, imported = in_own_process(*command)
+        assert output.startswith(expected)
+        assert "click" in imported
+        assert not imported & {"numpy", "cv2", "tqdm", "PIL", "gpiozero", "usb"}
+    bench.write_text("camera: [")
+    assert "Faults: configuration" in in_own_process("run", bench, "--once")[0]
+
+
+def test_a_broken_configuration_with_no_good_one_before_it_is_an_error(tmp_path):
+    (tmp_path / "g.yaml").write_text("camra: {}")
+    assert "Did you mean 'camera'?" in guard1("run", tmp_path / "g.yaml", status=1).stderr
+
+
+def test_the_daemon_stops_cleanly_when_told_and_keeps_a_second_one_out(bench):
+    (bench.parent / "incoming/a.jpg").unlink()
+    with subprocess.Popen([sys.executable, "-m", "guard1", "run", bench], stderr=subprocess.PIPE, text=True) as daemon:
+        try:
+            assert daemon.stderr.readline() == "started\n"
+            assert "Another guard1" in guard1("check", bench, status=1).stderr
+        finally:
+            daemon.send_signal(signal.SIGTERM)
+    assert daemon.returncode == 143
+
+
+def test_install_into_a_scratch_root_twice(tmp_path):
+    def install():
+        subprocess.run([ROOT / "scripts/install", "--root", tmp_path], check=True, capture_output=True)
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()}
+
+    with pytest.raises(subprocess.CalledProcessError):
+        install()
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "boot/firmware").mkdir(parents=True)
+    (tmp_path / "boot/firmware/config.txt").write_text("[pi4]\narm_boost=1")
+    files = install()
+    (config := tmp_path / "etc/guard1/guard1.yaml").write_bytes(files[config] + b"# mine\n")
+    assert install() == files | {config: files[config] + b"# mine\n"}
+    assert b"arm_boost=1\n# guard1\n[all]\ndtparam=strict_gpiod\n" in files[tmp_path / "boot/firmware/config.txt"]
+    assert b"guard1:" in files[tmp_path / "etc/passwd"]
+    assert (tmp_path / "etc/systemd/system/multi-user.target.wants/guard1.service").is_symlink()
+    assert (tmp_path / "etc/guard1/data").resolve() == (tmp_path / "var/lib/guard1").resolve()
+
+
+def test_systemd_accepts_the_unit():
+    result = subprocess.run(
+        ["systemd-analyze", "verify", ROOT / "systemd/guard1.service"], capture_output=True, text=True
+    )
+    assert result.returncode == 0
+    assert "guard1.service" not in result.stderr
+
+
+@pytest.mark.parametrize(("status", "called"), [("86", "systemctl --no-block poweroff"), ("KILL", "guard1 lamp-off")])
+def test_the_unit_halts_only_when_asked_and_otherwise_puts_the_lamp_out(status, called):
+    lines = (ROOT / "systemd/guard1.service").read_text().splitlines()
+    # Each command is echoed, never run.
+    tests = [line.split("'")[1].partition("|| exec ") for line in lines if line.startswith("ExecStopPost=")]
+    script = ";".join(f"{test.replace('$$', '$')} || echo '{command}'" for test, _, command in tests)
+    output = subprocess.check_output(["sh", "-c", script], env=os.environ | {"EXIT_STATUS": status}, text=True)
+    assert (called in output, len(output.splitlines())) == (True, 1)

@@ -1,0 +1,179 @@
+import math
+import re
+import struct
+from array import array
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lupa.lua51 import LuaRuntime
+
+from guard1.config.hardware import CameraSettings
+from guard1.devices.camera import CameraRefusalError
+from guard1.devices.chdk.camera import ChdkCamera, Timetable
+from guard1.devices.chdk.link import ChdkLink
+from guard1.devices.chdk.ptp import PtpSession, find_camera
+from guard1.devices.chdk.scripts import library, lua
+from guard1.errors import DeviceError
+from guard1.vision.header import read_header
+from tests.mission.rig import AUTONOMOUS, MIDNIGHT_S, Rig
+from tests.mission.test_schedule import START_S, schedules
+
+SOURCE = library(CameraSettings(driver="chdk"))
+
+
+def connect(tmp_path, **camera):
+    rig = Rig(tmp_path, camera={"driver": "chdk"} | camera)
+    rig.clock.sleep(25)
+    return rig, ChdkCamera(rig.board, rig.config.camera, lambda kind, detail: None)
+
+
+def shoot(camera):
+    camera.prepare()
+    camera.expose(may_flash=True)
+    name = camera.saved_name()
+    return read_header(camera.read(next(file for file in camera.files() if file.name == name)))
+
+
+def test_open_session_is_the_published_bytes(tmp_path):
+    rig, _ = connect(tmp_path)
+    rig.usb.bulk_write(None, 2, 0, array("B", bytes.fromhex("10000000 0100 0210 00000000 01000000")), 0)
+    answer = array("B", bytes(512))
+    assert rig.usb.bulk_read(None, 0x81, 0, answer, 0) == 12
+    assert bytes(answer[:12]) == bytes.fromhex("0c000000 0300 0120 00000000")
+    sent, write = [], rig.usb.bulk_write
+    rig.usb.bulk_write = lambda *how: sent.append(bytes(how[3])) or write(*how)
+    PtpSession(rig.board, find_camera(rig.board))
+    # The session above was still open, so it is closed and opened again.
+    assert sent[0] == sent[2] == bytes.fromhex("10000000 0100 0210 00000000 01000000")
+
+
+@pytest.mark.parametrize("glued", [False, True])
+def test_files_and_scripts_of_awkward_lengths_pass_intact(tmp_path, glued):
+    rig, camera = connect(tmp_path)
+    rig.usb.glues = glued
+    contents = [bytes([size % 251]) * size for size in (0, 1, 499, 500, 501, 1012, 256 * 1024 + 500, 600_000)]
+    for content in contents:
+        rig.card.save(rig.card.next_name(), content, MIDNIGHT_S)
+    assert [camera.read(file) for file in camera.files()] == contents
+    camera.rest()
+    link = ChdkLink(PtpSession(rig.board, find_camera(rig.board)), rig.clock)
+    assert {link.run("return 'x'".ljust(size), 1) for size in (498, 499, 500, 1011)} == {"x"}
+
+
+def test_a_long_listing_crosses_pages_and_folders_in_order(tmp_path):
+    rig, camera = connect(tmp_path)
+    rig.card.file_number = 9890
+    for _ in range(230):
+        rig.card.save(rig.card.next_name(), b"x", MIDNIGHT_S)
+    (rig.card.root / "DCIM/CANONMSC").mkdir()
+    (rig.card.root / "DCIM/100CANON/CRW_0001.DNG").touch()
+    assert [file.name for file in camera.files()] == [f"{path.parent.name}/{path.name}" for path in rig.card.images()]
+
+
+def test_a_file_that_changed_since_it_was_listed_is_not_deleted(tmp_path):
+    rig, camera = connect(tmp_path)
+    rig.card.save(name := rig.card.next_name(), b"old", MIDNIGHT_S)
+    listed = list(camera.files())
+    rig.card.save(name, b"new", MIDNIGHT_S + 60)
+    assert camera.remove(listed) == listed
+    assert camera.remove(list(camera.files())) == []
+    assert not rig.card.images()
+
+
+def test_script_errors_and_timeouts_are_reported(tmp_path):
+    rig, _ = connect(tmp_path)
+    link = ChdkLink(PtpSession(rig.board, find_camera(rig.board)), rig.clock)
+    failures = {
+        "return (": "did not start",
+        "error('boom')": "boom",
+        "sleep(9000)": "no answer in 2 s",
+        "x = 1": "without an answer",
+        "sleep(7 / 2)": "no 32-bit integer",
+    }
+    for source, message in failures.items():
+        with pytest.raises(DeviceError, match=message):
+            link.run(source, 2)
+    with pytest.raises(CameraRefusalError):
+        link.download("A/DCIM/none.JPG")
+    assert link.run("return ''", 2) == ""
+
+
+@given(
+    st.lists(
+        st.binary(max_size=40)
+        | st.builds(
+            struct.Struct("<IHHI").pack, st.integers(0, 40), st.integers(0, 4), st.just(0x2001), st.integers(0, 3)
+        ),
+        max_size=6,
+    )
+)
+def test_garbage_from_the_camera_is_a_device_error(tmp_path_factory, transfers):
+    rig, _ = connect(tmp_path_factory.getbasetemp())
+    rig.usb._answer = lambda *_: rig.usb._outgoing.extend(map(memoryview, transfers))
+    with pytest.raises(DeviceError):
+        ChdkLink(PtpSession(rig.board, find_camera(rig.board)), rig.clock).run("return 'x'", 1)
+
+
+@pytest.mark.parametrize(
+    ("lux", "exposure_s", "iso", "f_number", "flash"),
+    [
+        (1e6, 1 / 1000, 100, 5.6, False),
+        (30_000, 1 / 310, 100, 5.6, False),
+        (1450, 1 / 60, 400, 5.6, False),
+        (360, 1 / 60, 800, 4, False),
+        (120, 1 / 60, 800, 2.8, False),
+        (20, 1 / 60, 100, 5.6, True),
+    ],
+)
+def test_metering_goes_through_its_tiers(tmp_path, lux, exposure_s, iso, f_number, flash):
+    rig, camera = connect(tmp_path)
+    rig.body._lux = lambda: lux
+    header = shoot(camera)
+    assert (header.exposure_s, header.iso, 2 ** (rig.body.av / 192)) == pytest.approx(
+        (exposure_s, iso, f_number), rel=0.03
+    )
+    assert header.flash_fired == flash
+
+
+def test_zoom_focus_and_limits_come_from_the_settings(tmp_path):
+    rig, camera = connect(
+        tmp_path, zoom_step=30, focus_mm=450, exposure={"flash": "no", "max_iso": 200, "longest": "1/15 s"}
+    )
+    rig.body.has_iris = False
+    header = shoot(camera)
+    assert (rig.body.zoom_step, rig.body.focus_mm, rig.body.av, header.flash_fired) == (8, 450, 285, False)
+    assert (header.iso, header.exposure_s) == pytest.approx((200, 1 / 15), rel=0.02)
+    rig.body.accepts_focus = False
+    assert not camera.prepare()
+
+
+def test_the_intervalometer_serves_the_board_without_being_killed(tmp_path):
+    rig, camera = connect(tmp_path, **AUTONOMOUS)
+    assert camera.follow(Timetable(10, None, None, ()))
+    script = rig.usb.camera.script
+    for _ in range(5):
+        rig.clock.sleep(19.3)
+        assert camera.remove(list(camera.files())) == []
+        assert not camera.follow(Timetable(10, None, None, ()))
+        camera.rest()
+    assert rig.usb.camera.script is script
+    assert [int(photo.time_s - MIDNIGHT_S) // 10 for photo in rig.taken] == list(range(1, len(rig.taken) + 1))
+    assert len(rig.taken) >= 9
+
+
+@settings(max_examples=25)
+@given(schedules(), st.integers(START_S, START_S + 2 * 86400))
+def test_the_script_and_the_board_agree_on_every_slot(schedule, time_s):
+    runtime = LuaRuntime()
+    runtime.execute(SOURCE + "function due() return next_shot end")
+    plan = {"interval": schedule.interval_s, "start": schedule.start_s, "windows": schedule.windows_s}
+    found_s = runtime.execute(f"os.time = function() return {time_s - 1} end follow({lua(plan)}) return due()")
+    assert found_s == schedule._replace(end_s=None).first_slot_s(time_s)
+
+
+def test_the_script_has_nothing_that_integer_lua_would_read_otherwise():
+    code = re.sub(r'--.*|"(?:[^"\\]|\\.)*"', "", SOURCE)
+    assert not re.search(r"/|\^|\d\.\d|\de\d", code)
+    assert set(re.findall(r"math\.(\w+)", code)) <= {"min", "max"}
+    assert f"slowest_tv={round(-96 * math.log2(1 / 60))}," in code

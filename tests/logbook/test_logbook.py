@@ -1,0 +1,127 @@
+import csv
+import shutil
+import sqlite3
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from guard1.errors import LogError
+from guard1.logbook.damage import set_aside
+from guard1.logbook.files import without_syncs
+from guard1.logbook.images import in_sample, is_stored
+from guard1.logbook.reader import read_generations, read_log
+from guard1.logbook.writer import Logbook
+from guard1.mission.status import read_status
+from guard1.records import Box, Flag, Frame, Result, Roi, TimeSource, Verdict
+
+ANIMAL = Roi(box=Box(1, 2, 3, 4), label="jelly", verdict=Verdict.COUNTED, score=0.9)
+
+
+def add(logbook, counts, file="a.jpg"):
+    with logbook.transaction():
+        for number, count in enumerate(counts):
+            frame = Frame(
+                time_s=number * 60, time_source=TimeSource.EXIF, file=file, sha256=f"{number:064x}", size_bytes=1
+            )
+            result = Result(flags=(Flag.BLANK,)) if count is None else Result(rois=(ANIMAL,) * count)
+            logbook.add_result(logbook.add_frame(frame), frame, 1, result)
+    logbook.complete_csv()
+
+
+def write_log(folder, counts, origin="instrument", **how):
+    with without_syncs(), Logbook(folder, origin) as logbook:
+        add(logbook, counts, **how)
+    return folder
+
+
+def csv_rows(folder):
+    with (folder / "counts.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_an_unjudged_frame_has_an_empty_count_and_a_name_stays_text(tmp_path):
+    rows = csv_rows(write_log(tmp_path, [2, None, 0], file='=cmd(),"é".jpg'))
+    assert [(row["count"], row["flag"]) for row in rows] == [("2", "ok"), ("", "blank"), ("0", "ok")]
+    assert (rows[1]["time"], rows[1]["file"]) == ("1970-01-01T00:01:00Z", '\'=cmd(),"é".jpg')
+
+
+def test_the_log_syncs_in_full_and_a_failed_transaction_leaves_nothing(tmp_path):
+    with Logbook(tmp_path, "instrument") as logbook:
+        assert logbook.database.execute("PRAGMA synchronous").fetchone()[0] == 2
+        with pytest.raises(TypeError):
+            add(logbook, [1, "two"])
+        assert not is_stored(logbook.database, "a.jpg", "0" * 64)
+        add(logbook, [1])
+        assert is_stored(logbook.database, "a.jpg", "0" * 64)
+        assert not is_stored(logbook.database, "b.jpg", "0" * 64)
+
+
+@given(st.integers(0, 700), st.integers(0, 50))
+def test_counts_csv_recovers_from_any_torn_tail(tmp_path_factory, length, zeros):
+    folder = write_log(tmp_path_factory.mktemp("log"), range(8))
+    whole = (folder / "counts.csv").read_bytes()
+    (folder / "counts.csv").write_bytes(whole[:length] + bytes(zeros))
+    write_log(folder, [])
+    assert {path.name: path.read_bytes() for path in folder.glob("*.csv")} == {"counts.csv": whole}
+
+
+def test_someones_edits_to_counts_csv_are_kept(tmp_path):
+    with (write_log(tmp_path, [1]) / "counts.csv").open("a") as file:
+        file.write("my note\n")
+    assert len(csv_rows(write_log(tmp_path, [2]))) == 2
+    assert "my note" in (tmp_path / "counts-kept-1.csv").read_text()
+
+
+def test_a_copy_pulled_mid_write_is_read_without_being_changed(tmp_path):
+    with Logbook(write_log(tmp_path / "live", [1, 2]), "instrument") as logbook, logbook.transaction():
+        logbook.database.execute("PRAGMA cache_size = 1")
+        for _ in range(200):
+            logbook.add_event(0, "filler", "x" * 1000)
+        copy = shutil.copytree(tmp_path / "live", tmp_path / "copy")
+    before = {path: path.read_bytes() for path in copy.iterdir()}
+    with read_log(copy) as database:
+        assert database.execute("SELECT count(*) FROM events").fetchone()[0] == 0
+    assert {path: path.read_bytes() for path in copy.iterdir()} == before
+
+
+def test_foreign_and_later_logs_are_refused(tmp_path):
+    with pytest.raises(LogError, match=r"has no log\.sqlite"):
+        read_status(tmp_path, 0)
+    with pytest.raises(LogError, match="written by an instrument"):
+        Logbook(write_log(tmp_path, [1]), "process")
+    sqlite3.connect(tmp_path / "log.sqlite").execute("PRAGMA user_version = 99").connection.close()
+    with pytest.raises(LogError, match="later release"):
+        read_status(tmp_path, 0)
+
+
+@given(st.lists(st.none() | st.integers(0, 3), min_size=1, max_size=12))
+def test_status_totals_equal_the_rows(tmp_path_factory, counts):
+    status = read_status(write_log(tmp_path_factory.mktemp("log"), counts, "process"), 0)
+    assert (status.frames, status.animals) == (len(counts), sum(filter(None, counts)))
+    assert status.flags.get("blank", 0) == status.frames - status.judged == counts.count(None)
+    assert status.health.startswith("processed")
+
+
+@pytest.fixture(scope="module")
+def large_log(tmp_path_factory):
+    return write_log(tmp_path_factory.mktemp("large"), [number % 3 for number in range(300)])
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 40), st.booleans())
+def test_whichever_page_is_lost_readers_still_get_every_count(tmp_path_factory, large_log, page, truncated):
+    folder = shutil.copytree(large_log, tmp_path_factory.mktemp("damaged") / "log")
+    with (folder / "log.sqlite").open("r+b") as file:
+        file.seek(page * 4096)
+        file.truncate() if truncated else file.write(b"\xee" * 4096)
+    set_aside(folder)
+    with read_generations(write_log(folder, [5])) as databases:
+        query = "SELECT count FROM results JOIN frames ON id = frame_id ORDER BY id"
+        assert [row[0] for database in databases for row in database.execute(query)] == [0, 1, 2] * 100 + [5]
+
+
+def test_the_sample_is_a_share_of_hashes_and_a_smaller_one_lies_within_it():
+    hashes = [f"{number:04x}".ljust(64, "8") for number in range(0, 65536, 64)]
+    large, small = ({sha256 for sha256 in hashes if in_sample(sha256, share)} for share in (0.25, 0.125))
+    assert (len(large), len(small), small < large) == (256, 128, True)

@@ -1,0 +1,29 @@
+"""Decoders that fail on the second image. They are in a module of their own, for a child process to import."""
+
+import os
+import signal
+import time
+
+from guard1.analysis.examine import examine_file
+
+
+def _poisoned(frame):
+    return frame.file.endswith("IMG_0002.JPG")
+
+
+def raising(model, masks, frame, folder):
+    if _poisoned(frame):
+        raise MemoryError
+    return examine_file(model, masks, frame, folder)
+
+
+def crashing(model, masks, frame, folder):
+    if _poisoned(frame):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return examine_file(model, masks, frame, folder)
+
+
+def hanging(model, masks, frame, folder):
+    if _poisoned(frame):
+        time.sleep(1000)
+    return examine_file(model, masks, frame, folder)
