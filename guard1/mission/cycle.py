@@ -62,6 +62,8 @@ class Mission:
     def __exit__(self, *_: object) -> None:
         self.instrument.close()
         self.journal.close()
+        # It holds the model, in a reference cycle.
+        vars(self).pop("_batches", None)
 
     def wait_s(self) -> float:
         """Until something is due."""

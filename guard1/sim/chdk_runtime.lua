@@ -4,8 +4,8 @@
 local body, take_message, send_message, flash_mode_property = ...
 local chdk = {}
 
-for name in string.gmatch([[assert coroutine error ipairs math next pairs pcall rawget rawset select setmetatable
-    getmetatable string table tonumber tostring type unpack]], "%S+") do
+for name in string.gmatch([[assert collectgarbage coroutine error ipairs math next pairs pcall rawget rawset select
+    setmetatable getmetatable string table tonumber tostring type unpack]], "%S+") do
   chdk[name] = _G[name]
 end
 

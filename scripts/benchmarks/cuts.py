@@ -177,7 +177,8 @@ class Deployment:
         os.fsync = self.platter.fsync
         syncing.set(self._syncs)
         start_s, lamp_high, _ = SHARED.unpack(self._shared)
-        simulation = Simulation(self._config, LedgerCard(self.place), start_s, self._sea)
+        # Each life starts a little after the last, or a camera that times itself would take one moment twice.
+        simulation = Simulation(self._config, LedgerCard(self.place), start_s + 1, self._sea)
         board, calls, wakes = simulation.board, 0, 0
         board.pins.drive(LAMP_PIN, lamp_high)
         real_sleep, real_drive = board.clock.sleep, board.pins.drive

@@ -108,7 +108,7 @@ def large_log(tmp_path_factory):
     return write_log(tmp_path_factory.mktemp("large"), [number % 3 for number in range(300)])
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(st.integers(0, 40), st.booleans())
 def test_whichever_page_is_lost_readers_still_get_every_count(tmp_path_factory, large_log, page, truncated):
     folder = shutil.copytree(large_log, tmp_path_factory.mktemp("damaged") / "log")

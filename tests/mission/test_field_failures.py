@@ -110,7 +110,7 @@ def test_a_clock_reset_neither_delays_nor_ends_the_mission(tmp_path, timer):
             boot()
 
         rig.board.boot = boot_in_2019
-    frames = rig.run(3).assert_nothing_lost(shots=12)
+    frames = rig.run(2.9).assert_nothing_lost(shots=12)
     assert ["time-untrusted" in frame["flags"] for frame in frames] == [False] * 5 + [True] * 7
     assert [frame["time_s"] for frame in frames] == pytest.approx([photo.time_s for photo in rig.taken], abs=60)
 

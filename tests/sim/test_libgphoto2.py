@@ -33,7 +33,8 @@ library = ctypes.CDLL(next(word for word in maps if "libgphoto2_port-" in word o
 ports, info, port = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
 library.gp_port_info_list_new(ctypes.byref(ports))
 library.gp_port_info_list_load(ports)
-library.gp_port_info_list_get_info(ports, library.gp_port_info_list_lookup_path(ports, b"usb:001,001"), ctypes.byref(info))
+index = library.gp_port_info_list_lookup_path(ports, b"usb:001,001")
+library.gp_port_info_list_get_info(ports, index, ctypes.byref(info))
 library.gp_port_new(ctypes.byref(port))
 library.gp_port_set_info(port, info)
 assert library.gp_port_open(port) == 0
@@ -42,7 +43,8 @@ class VirtualCamera(UsbPort):
     def __init__(self): pass
     def enumerate_devices(self): return ["camera"]
     def open_device(self, device): return device
-    def bulk_write(self, handle, endpoint, interface, data, timeout): return library.gp_port_write(port, bytes(data), len(data))
+    def bulk_write(self, handle, endpoint, interface, data, timeout):
+        return library.gp_port_write(port, bytes(data), len(data))
     def bulk_read(self, handle, endpoint, interface, buffer, timeout):
         return library.gp_port_read(port, ctypes.c_void_p(buffer.buffer_info()[0]), len(buffer))
 
