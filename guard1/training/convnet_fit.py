@@ -24,6 +24,8 @@ class Schedule(NamedTuple):
     batch_size: int = 128
     # The peak of one cycle.
     learning_rate: float = 5e-3
+    # The last layer learns this many times faster.
+    head_boost: float = 1.0
     # Above 0, the convolutions take orthogonalised steps of this size instead, and learn in about half the epochs.
     # It needs batch normalisation.
     orthogonal_rate: float = 0.0
@@ -63,11 +65,11 @@ def fit_network(
 
     net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     momenta = {each: torch.zeros_like(each) for each in net.parameters() if schedule.orthogonal_rate and each.ndim == 4}
-    others = [each for each in net.parameters() if each not in momenta]
-    optimiser = torch.optim.AdamW(others, weight_decay=schedule.weight_decay, fused=True)
-    cycle = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, schedule.learning_rate, schedule.epochs * steps + 1, pct_start=0.2
-    )
+    body = [each for each in net.body.parameters() if each not in momenta]
+    groups = [{"params": body}, {"params": list(net.head.parameters())}]
+    peaks = [schedule.learning_rate, schedule.learning_rate * schedule.head_boost]
+    optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, peaks, schedule.epochs * steps + 1, pct_start=0.2)
     with tqdm(total=schedule.epochs * steps, desc="Training the network", unit="batch", disable=None) as progress:
         for _ in range(schedule.epochs):
             total_loss = torch.zeros((), device=device)

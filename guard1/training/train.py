@@ -57,6 +57,8 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         if model:
             metrics = measure(model, held, task.targets, options.jobs)
             start_metrics = measure(task.start, held, task.targets, options.jobs) if task.start else None
+            if start_metrics and (metrics["accuracy"] or 0) < (start_metrics["accuracy"] or 0):
+                note("The model that this started from did better on the held-out labels. Keep it, or label more.")
         if not model or len(task.dataset.items) <= _SMALL_SET:
             model = fit(task)
     card = replace(

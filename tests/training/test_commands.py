@@ -3,12 +3,14 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from guard1.logbook.labels import FrameCheck, Missed, RoiLabel, append_labels
 from guard1.logbook.reader import read_log
 from guard1.recognition.files import load_model
 from guard1.records import Box
+from guard1.vision.boxes import overlaps
 from tests.training.drawing import class_folders, feature_table, frames, refusal, run, yolo_frames
 
 QUICKLY = {
@@ -129,14 +131,18 @@ def test_reviewed_labels_mend_the_shipped_cascade(tmp_path):
     with read_log(tmp_path / "log") as log:
         (generation,) = log.execute("SELECT generation FROM log").fetchone()
         files = dict(map(tuple, log.execute("SELECT id, file FROM frames")))
-        counted = log.execute("SELECT frame_id, number FROM rois WHERE verdict = 'counted'").fetchall()
-    entries = [
-        RoiLabel(generation=generation, frame_id=frame, number=number, sample="uncertain", label="other", time_s=0)
-        for frame, number in counted
-    ]
-    for frame, file in files.items():
-        missed = tuple(Missed(Box(*box), "rod") for kind, box in truth[file] if kind == "other")
-        entries.append(FrameCheck(generation=generation, frame_id=frame, missed=missed, time_s=0))
+        counted = log.execute("SELECT * FROM rois WHERE verdict = 'counted'").fetchall()
+    missed = {frame: [Box(*box) for kind, box in truth[file] if kind == "other"] for frame, file in files.items()}
+    entries = []
+    for roi in counted:
+        frame, box = roi["frame_id"], [roi[f"{side}_px"] for side in Box._fields]
+        rods = [rod for rod in missed[frame] if overlaps(np.array([rod]), np.array([box])).item() > 0.2]
+        missed[frame] = [rod for rod in missed[frame] if rod not in rods]
+        where = {"generation": generation, "frame_id": frame, "number": roi["number"]}
+        entries.append(RoiLabel(**where, sample="uncertain", label="rod" if rods else "other", time_s=0))
+    for frame, rods in missed.items():
+        marks = tuple(Missed(rod, "rod") for rod in rods)
+        entries.append(FrameCheck(generation=generation, frame_id=frame, missed=marks, time_s=0))
     append_labels(tmp_path / "labels.jsonl", entries)
 
     output = run("train", tmp_path / "log", "--labels", tmp_path / "labels.jsonl", "--out", tmp_path / "model")

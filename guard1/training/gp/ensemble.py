@@ -11,14 +11,14 @@ from guard1.training.scaling import class_weights, fit_scaling
 from guard1.vision.arrays import Floats
 
 # Many short runs, each set on what the others get wrong, beat a few long ones by far.
-SHORT_RUN = Evolution(generations=25)
+SHORT_RUN = Evolution(generations=25, pressure=4.0, sharing=False)
 MEMBERS = 151
 _ROWS_PER_RUN = 1000
 # What a vote adds to the log odds, times the root of the number of members.
 _VOTE_STEP = 1.8
 
 GATE_RECALL = 0.99
-_GATE_RUN = Evolution(generations=40, max_depth=3)
+_GATE_RUN = SHORT_RUN._replace(generations=40, max_depth=3)
 # Enough that a run sees a loss of 1% of the positives.
 _GATE_ROWS_PER_RUN = 3000
 _GATE_MISS_COSTS = (2.0, 5.0, 12.0, 30.0)

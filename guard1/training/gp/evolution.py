@@ -22,7 +22,10 @@ class Evolution(NamedTuple):
     crossover_rate: float = 0.9
     mutation_rate: float = 2e-4
     # Linear scaling gives the best individual this many times the mean's share of the wheel. The paper gives no value.
-    pressure: float = 4.0
+    pressure: float = 2.0
+    # Individuals with the same error divide one share. Otherwise copies of one formula fill a long run within a few
+    # dozen generations, and so little mutation never dislodges them.
+    sharing: bool = True
 
 
 class Evolved(NamedTuple):
@@ -66,7 +69,11 @@ def scaled_fitness(errors: Floats, pressure: float) -> Floats:
 
 
 def _offspring(forest: Forest, trees: Trees, errors: Floats, settings: Evolution, random: np.random.Generator) -> Trees:
-    wheel = scaled_fitness(errors, settings.pressure).cumsum()
+    if settings.sharing:
+        levels, level_of, crowds = np.unique(errors, return_inverse=True, return_counts=True)
+        wheel = (scaled_fitness(levels, settings.pressure) / crowds)[level_of].cumsum()
+    else:
+        wheel = scaled_fitness(errors, settings.pressure).cumsum()
     children, mates = trees[wheel.searchsorted(random.random((2, len(trees))) * wheel[-1])]
     crossed = random.random(len(trees)) < settings.crossover_rate
     children[crossed] = forest.cross(children[crossed], mates[crossed], random)

@@ -21,7 +21,7 @@ _VIEWS = 700_000
 _EPOCHS = (3, 100)
 
 # Short and gentle, so that a hundred labels adjust what the network knows and do not replace it.
-_FURTHER = Schedule(batch_size=32, learning_rate=3e-4, weight_decay=0, balance=0.5)
+_FURTHER = Schedule(batch_size=32, learning_rate=5e-4, head_boost=20, weight_decay=0, balance=0.5)
 _FURTHER_VIEWS = 10_000
 _FURTHER_EPOCHS = (5, 150)
 _FURTHER_FEWEST = 2
