@@ -1,5 +1,7 @@
 """Commands that set up, rehearse, run and watch the instrument."""
 
+import atexit
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +16,12 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 def _echo_event(kind: str, detail: str) -> None:
     click.echo(f"{kind}: {detail}" if detail else kind, err=True)
+
+
+def _spare_the_collector() -> None:
+    """Searching freshly imported modules for garbage, during the imports and at exit, costs a sixth of a short wake."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager
@@ -128,6 +136,7 @@ def simulate(config_path: Path, days: float, out: Path, faults: tuple[str, ...],
 @click.option("--once", is_flag=True, help="Do what is due, arm the next wake and exit.")
 def run(config_path: Path, once: bool) -> None:
     """Run the instrument. If CONFIG has become unusable, the last good one carries on."""
+    _spare_the_collector()
     import signal
 
     from guard1.devices.board import LinuxBoard
@@ -166,6 +175,7 @@ def lamp_off(config_path: Path) -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 def status(folder: Path) -> None:
     """Show the health and the totals of a deployment folder."""
+    _spare_the_collector()
     from guard1.mission.status import read_status
 
     click.echo(read_status(folder, time.time()).text())

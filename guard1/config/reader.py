@@ -38,7 +38,8 @@ def parse_settings(content: bytes, kind: type[S], path: Path) -> S:
     if len(content) > MAX_FILE_BYTES:
         raise ConfigError(f"{path} is over {MAX_FILE_BYTES // 1024} kB, too large for a file of settings.")
     try:
-        root = yaml.compose(content, yaml.BaseLoader)
+        # Text pasted from a page or a word processor has no-break spaces, which YAML does not take for spaces.
+        root = yaml.compose(content.replace("\xa0".encode(), b" "), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         mend = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check its indentation and quotes."

@@ -69,7 +69,7 @@ def parse_time_of_day_s(text: str) -> int:
 def parse_instant_s(text: str) -> float:
     """An ISO 8601 date, with or without a time. It is UTC unless it gives an offset."""
     try:
-        moment = datetime.fromisoformat(text.upper().removesuffix("UTC").strip())
+        moment = datetime.fromisoformat(text.upper().removesuffix("UTC").strip().replace("/", "-"))
     except ValueError:
         raise ValueError(f"'{text}' is not a date. Write year-month-day, such as 2027-05-01 18:30.") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

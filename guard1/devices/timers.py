@@ -57,6 +57,10 @@ class RtcAlarm:
         """The halt itself turns the board off."""
 
 
+def _bcd(number: int) -> int:
+    return int(str(number), 16)
+
+
 class WittyPi4:
     ADDRESS = 0x08
     _REASON, _STARTUP, _SHUTDOWN, _FALLBACK, _CLOCK = 11, 27, 32, 49, 58
@@ -69,7 +73,7 @@ class WittyPi4:
     def arm(self, delay_s: float) -> None:
         alarm = self._now() + timedelta(seconds=math.floor(delay_s))
         fields = (alarm.second, alarm.minute, alarm.hour, alarm.day)
-        self._set(self._STARTUP, [int(str(field), 16) for field in fields])
+        self._set(self._STARTUP, list(map(_bcd, fields)))
         # A shutdown left by the maker's own software would cut a wake short.
         self._set(self._SHUTDOWN, [0] * 4)
         self._set(self._FALLBACK, [self._FALLBACK_HOURS])
@@ -84,6 +88,18 @@ class WittyPi4:
     def done(self) -> None:
         """It watches the serial pin, and cuts the power once the board has halted."""
 
+    def time_s(self) -> float:
+        """The kernel cannot read this clock, so after a boot the system's own is only a guess."""
+        return self._now().timestamp() + 0.5
+
+    def set_time(self, time_s: float) -> None:
+        now = datetime.fromtimestamp(time_s, UTC)
+        fields = (now.second, now.minute, now.hour, now.day, now.isoweekday() % 7, now.month, now.year % 100)
+        for register, field in enumerate(fields, self._CLOCK):
+            self._chip.exchange(register, _bcd(field))
+        if abs(self.time_s() - time_s) > 3:
+            raise self._chip.error("did not take the time. Try again")
+
     def _now(self) -> datetime:
         # Registers are read one at a time, so a minute may turn between them. The seconds then run backwards.
         for _ in range(3):
@@ -97,7 +113,7 @@ class WittyPi4:
             )
             return datetime(2000 + year, month, day, hour, minute, second, tzinfo=UTC)
         except ValueError:
-            raise self._chip.error("holds no valid time. Set its clock") from None
+            raise self._chip.error("holds no valid time. guard1 check sets it") from None
 
     def _get(self, first: int, count: int) -> list[int]:
         return [self._chip.exchange(first + index, read=1)[0] for index in range(count)]

@@ -26,6 +26,12 @@ def is_damage(error: BaseException) -> bool:
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def has_vanished(folder: Path) -> bool:
+    """Whether counts.csv has outlived a database that is now missing or empty."""
+    database = folder / DATABASE_NAME
+    return (folder / CSV_NAME).exists() and not (database.exists() and database.stat().st_size)
+
+
 def set_aside_folders(folder: Path) -> list[Path]:
     return sorted(path.parent for path in folder.glob(f"{_PREFIX}*/{DATABASE_NAME}"))
 
@@ -33,6 +39,7 @@ def set_aside_folders(folder: Path) -> list[Path]:
 def set_aside(folder: Path) -> Path:
     place = folder / f"{_PREFIX}{len(set_aside_folders(folder)) + 1:03d}"
     make_folder(place)
+    (folder / DATABASE_NAME).touch()
     # The database goes last, so that after a cut the damage is found again and the move is finished.
     for name in (CSV_NAME, f"{DATABASE_NAME}-journal", DATABASE_NAME):
         if (folder / name).exists() and not (place / name).exists():

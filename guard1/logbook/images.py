@@ -50,8 +50,9 @@ def _read_uncached(path: Path) -> bytes:
 
 
 def is_stored(database: sqlite3.Connection, file: str, sha256: str) -> bool:
-    query = "SELECT 1 FROM frames WHERE substr(sha256, 1, 12) = ? AND sha256 = ? AND file = ?"
-    return database.execute(query, (sha256[:12], sha256, file)).fetchone() is not None
+    # With `sha256 = ?` in the query too, SQLite folds the two terms together and then scans the whole table.
+    rows = database.execute("SELECT file, sha256 FROM frames WHERE substr(sha256, 1, 12) = ?", (sha256[:12],))
+    return (file, sha256) in map(tuple, rows)
 
 
 def in_sample(sha256: str, share: float) -> bool:

@@ -128,7 +128,9 @@ class Mission:
     def _keep_time(self) -> bool:
         """Reckon the time. Returns whether the board has booted since it was last reckoned."""
         state, last = self.state, self.state.clock
-        state.clock, note = reckon(last, self.board.clock, state.next_wake_s - WAKE_EARLY_S, self.config.mission.end_s)
+        state.clock, note = reckon(
+            last, self.board.clock, state.next_wake_s - WAKE_EARLY_S, self.config.mission.end_s, self.instrument.timer
+        )
         if note:
             self.journal.event("clock-trusted" if state.clock.trusted else "clock-untrusted", note)
             state.next_batch_s = state.next_wake_s = 0

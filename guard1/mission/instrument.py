@@ -55,10 +55,17 @@ class Instrument:
         if settings.port:
             from guard1.devices.serial_camera import SerialCamera
 
-            return SerialCamera(self.board, settings.port, settings.baud, self.folder / "staging", write_durably)
+            return SerialCamera(self.board, settings.port, settings.baud, self.folder / "staging", self._stage)
         from guard1.devices.folder_camera import FolderCamera
 
         return FolderCamera(Path(settings.folder or ""), self.board.clock, settings.settle_s)
+
+    def _stage(self, path: Path, content: bytes) -> None:
+        """A bridge's backlog must not take the room that is needed to store and count it."""
+        short = self.board.free_bytes(self.folder) - len(content) < self.config.storage.reserve_mb * 1e6 / 2
+        if short and any(path.parent.glob("*")):
+            raise DeviceError("the disk is nearly full, so the rest waits for the next batch.")
+        write_durably(path, content)
 
     def in_maintenance(self) -> bool:
         """Whether a person wants the board to stay up."""

@@ -11,7 +11,7 @@ import msgspec
 from guard1.devices.board import Report
 from guard1.devices.clock import Clock
 from guard1.errors import DeviceError, LogError
-from guard1.logbook.damage import carry_over, is_damage, set_aside, set_aside_folders
+from guard1.logbook.damage import carry_over, has_vanished, is_damage, set_aside, set_aside_folders
 from guard1.logbook.writer import Logbook
 from guard1.mission.state import STATE_NAME, MissionState, load_state
 from guard1.mission.timekeeping import vouched_for
@@ -100,6 +100,8 @@ class Journal:
     def _open(self, *, resume: bool = False) -> None:
         for _ in range(2):
             try:
+                if has_vanished(self.folder):
+                    self._set_aside("the database is missing or empty")
                 self._logbook = Logbook(self.folder, "instrument")
                 saved = load_state(self._logbook.database) or self._take_over(self._logbook)
             except (sqlite3.DatabaseError, OSError) as error:
@@ -125,11 +127,14 @@ class Journal:
     def _failed(self, error: Exception) -> None:
         if is_damage(error):
             try:
-                self.event("log-set-aside", f"{error}; it is now in {set_aside(self.folder).name}")
+                self._set_aside(str(error))
                 return
             except OSError as refusal:
                 error = refusal
         self.fault("storage", error)
+
+    def _set_aside(self, cause: str) -> None:
+        self.event("log-set-aside", f"{cause}; it is now in {set_aside(self.folder).name}")
 
     def close(self) -> None:
         if self._logbook:

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from guard1.config.mission import DAY_S
 from guard1.devices.camera import MAX_IMAGE_BYTES
+from guard1.devices.timers import WittyPi4
 from guard1.errors import DeviceError, Guard1Error
 from guard1.logbook.files import write_durably
 from guard1.mission.instrument import Instrument
@@ -15,7 +17,7 @@ from guard1.mission.journal import Journal
 from guard1.mission.pace import charge_share
 from guard1.mission.plan import make_plan
 from guard1.mission.shooting import Shooter
-from guard1.mission.timekeeping import vouched_for
+from guard1.mission.timekeeping import is_plausible, vouched_for
 from guard1.records import Frame, Lighting, TimeSource, iso_time
 
 CHECK_IMAGE = "check.jpg"
@@ -44,7 +46,12 @@ def is_go(findings: list[Finding]) -> bool:
 
 def check_on_bench(instrument: Instrument, journal: Journal) -> Iterator[Finding]:
     """A person is watching, so the clock is believed afresh. The next start will blink its own verdict."""
-    journal.state.clock = vouched_for(instrument.board.clock)
+    clock = instrument.board.clock
+    if isinstance(instrument.timer, WittyPi4) and is_plausible(clock.now_s()):
+        # A timer that refuses also fails its own test below.
+        with suppress(DeviceError):
+            instrument.timer.set_time(clock.now_s())
+    journal.state.clock = vouched_for(clock, instrument.timer)
     journal.state.verdict_to_blink = True
     journal.state.next_batch_s = 0
     yield from _test_and_log(instrument, journal)

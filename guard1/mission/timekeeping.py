@@ -1,7 +1,11 @@
 """Whether the board's clock can be believed, and what the time is when it cannot."""
 
+from contextlib import suppress
+
 from guard1.config.mission import DAY_S
 from guard1.devices.clock import Clock
+from guard1.devices.timers import WakeTimer, WittyPi4
+from guard1.errors import DeviceError
 from guard1.mission.state import Reckoning
 from guard1.records import iso_time
 
@@ -15,15 +19,20 @@ def is_plausible(time_s: float) -> bool:
     return EARLIEST_S <= time_s < LATEST_S
 
 
-def vouched_for(clock: Clock) -> Reckoning:
-    """The clock as it stands, for a first start or when a person or a time server has checked it."""
+def vouched_for(clock: Clock, timer: WakeTimer | None = None) -> Reckoning:
+    """The board's best clock as it stands, for a first start or when a person or a time server has checked it."""
     now_s = clock.now_s()
+    if isinstance(timer, WittyPi4) and not clock.is_synchronised():
+        with suppress(DeviceError):
+            now_s = timer.time_s()
     return Reckoning(now_s, clock.uptime_s(), clock.boot_id(), trusted=is_plausible(now_s))
 
 
-def reckon(last: Reckoning, clock: Clock, planned_wake_s: float, end_s: float | None) -> tuple[Reckoning, str]:
+def reckon(
+    last: Reckoning, clock: Clock, planned_wake_s: float, end_s: float | None, timer: WakeTimer | None = None
+) -> tuple[Reckoning, str]:
     """The time now, and what happened to the clock since the last reckoning, if anything did."""
-    raw = vouched_for(clock)
+    raw = vouched_for(clock, timer)
     if not last.boot_id:
         return raw, "" if raw.trusted else f"the clock says {iso_time(raw.time_s)}"
     same_boot = raw.boot_id == last.boot_id

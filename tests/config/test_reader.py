@@ -35,7 +35,7 @@ def test_yamls_traps_give_what_was_meant():
         "storage: {sample_share: 1e-3, capacity_gb: 32 GB}\r\n"
         "light_sensor: {driver: bh1750, address: 0x5C}\r\n"
         "lamp: {pin: 018}\r\n"
-        "mission: {start: 2027-05-01 18:30, end: 2027-05-02T02:00+02:00}\r\n"
+        "mission: {start:\xa02027/05/01 18:30, end: 2027-05-02T02:00+02:00}\r\n"
         "metadata: {title: no}\r\n"
         "data_folder: données\r\n"
     )

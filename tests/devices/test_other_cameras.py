@@ -68,7 +68,9 @@ def test_the_emulated_bridge_satisfies_lrzsz(tmp_path):
         while answer := rb.stdout.read(1):
             bridge.write(answer)
             rb.stdin.write(bridge.read(2000))
-    assert [path.read_bytes() for path in sorted(tmp_path.glob("*.*"), key=lambda path: path.name.lower())] == CONTENTS[:2]
+    assert [path.read_bytes() for path in sorted(tmp_path.glob("*.*"), key=lambda path: path.name.lower())] == CONTENTS[
+        :2
+    ]
 
 
 @given(st.randoms(use_true_random=True))

@@ -1,6 +1,8 @@
 """The wake cycle when nothing is wrong."""
 
 import itertools
+import re
+import sqlite3
 
 import pytest
 
@@ -200,3 +202,23 @@ def test_the_forecast_matches_a_simulated_day(tmp_path, sections):
     before_wh = sum(rig.board.used_wh.values())
     used_wh = sum(rig.run(24.4).board.used_wh.values()) - before_wh
     assert forecast(rig.config, rig.config.shooting.interval_s).total_wh_per_day == pytest.approx(used_wh, rel=0.05)
+
+
+def test_no_wake_and_no_status_reads_a_whole_table_that_grows(tmp_path, monkeypatch):
+    statements, connect = set(), sqlite3.connect
+
+    def traced(*arguments, **how):
+        database = connect(*arguments, **how)
+        database.set_trace_callback(statements.add)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    shooting = {"interval": "15 min", "bloom": {"count_per_frame": 9, "interval": "5 min"}}
+    rig = Rig(tmp_path, shooting=shooting, **FULL).run(2.2)
+    rig.status()
+    monkeypatch.undo()
+    queries = [text for text in statements if text.split()[0] == "SELECT" and not re.search("DESC LIMIT", text)]
+    assert len(queries) > 10
+    for query in queries:
+        steps = str(rig.rows(f"EXPLAIN QUERY PLAN {query}"))
+        assert not re.search("SCAN (frames|results|rois|readings|events)", steps), query

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import signal
 import sqlite3
 import subprocess
@@ -12,6 +13,7 @@ from guard1.errors import LogError
 from guard1.logbook import images
 from guard1.logbook.images import in_sample, sample_share
 from guard1.logbook.reader import read_log
+from guard1.mission.selftest import check_on_bench
 from guard1.sim.faults import FAULTS
 from guard1.sim.usb_port import Hang
 from tests.mission import poisons
@@ -205,6 +207,34 @@ def test_a_corrupt_database_is_set_aside_and_no_count_is_lost(tmp_path, timer):
     assert {path.name for path in (rig.folder / "damaged-001").iterdir()} >= {"log.sqlite", "counts.csv"}
     assert rig.status().frames == len(rig.frames()) == len(rig.taken) == 12
     assert len(rig.events("log-set-aside")) == 1
+
+
+@pytest.mark.parametrize("pages", [0, 1, 7])
+def test_a_database_cut_short_is_set_aside_too(tmp_path, pages):
+    rig = Rig(tmp_path, timer={"driver": "rtc"}).run(1.4)
+    os.truncate(rig.folder / "log.sqlite", pages * 4096)
+    assert rig.run(2).recover().status().frames == len(rig.taken)
+    assert rig.status().logs_set_aside == 1
+
+
+def test_a_witty_pi_keeps_the_time_for_a_board_that_has_no_clock_of_its_own(tmp_path):
+    rig = Rig(tmp_path, timer={"driver": "witty-pi-4"})
+    rig.board.witty.ahead_s = -5 * 365 * 86400
+    with rig.simulation.mission() as mission:
+        list(check_on_bench(mission.instrument, mission.journal))
+    rig._photographs.pop()
+    power_off = rig.board.power_off
+
+    def stop_the_system_clock():
+        off_s = power_off()
+        rig.clock.error_s -= off_s
+        rig.board.witty.ahead_s += off_s
+        return off_s
+
+    rig.board.power_off = stop_the_system_clock
+    frames = rig.run(1.9).assert_nothing_lost(shots=8)
+    assert [frame["time_s"] for frame in frames] == pytest.approx([photo.time_s for photo in rig.taken], abs=5)
+    assert {frame["time_source"] for frame in frames} == {"clock"}
 
 
 def test_frames_that_were_waiting_in_a_corrupt_database_are_counted_in_the_new_one(tmp_path):
