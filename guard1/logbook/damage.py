@@ -17,7 +17,8 @@ _PREFIX = "damaged-"
 # The column by which a table can be entered again past a bad page.
 _COUNTERS = {"runs": "id", "frames": "id", "results": "frame_id", "rois": "frame_id", "readings": "id", "events": "id"}
 _SMALL_TABLES = ("log", "shots", "left_on_camera", "state")
-_MAX_GAP_ROWS = 20_000
+# Tries at getting past one bad stretch, in ever longer strides. Together they cover some 25,000 rows.
+_MAX_TRIES = 1600
 
 
 def is_damage(error: BaseException) -> bool:
@@ -114,7 +115,7 @@ def _readable_rows(damaged: sqlite3.Connection, table: str, after: int = 0) -> I
         # The schema itself is lost.
         return
     failures = 0
-    while failures < (_MAX_GAP_ROWS if counter else 1):
+    while failures < (_MAX_TRIES if counter else 1):
         try:
             for row in damaged.execute(query, (after,) if counter else ()):
                 yield row
@@ -122,7 +123,7 @@ def _readable_rows(damaged: sqlite3.Connection, table: str, after: int = 0) -> I
                     after, failures = row[0], 0
             return
         except (sqlite3.DatabaseError, UnicodeDecodeError):
-            after += 1
+            after += 1 + failures // 50
             failures += 1
 
 

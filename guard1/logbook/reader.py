@@ -1,6 +1,7 @@
 """Reading the record without changing a byte of it, also from a read-only card or a copy pulled mid-write."""
 
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ import msgspec
 
 from guard1.config.schema import Config
 from guard1.errors import LogError
-from guard1.logbook.damage import salvage, set_aside_folders
+from guard1.logbook.damage import is_damage, salvage, set_aside_folders
 from guard1.logbook.schema import DATABASE_NAME, FORMAT_VERSION
 from guard1.records import Frame
 
@@ -33,17 +34,37 @@ def read_log(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def read_generations(folder: Path) -> Iterator[list[sqlite3.Connection]]:
+def read_generations(folder: Path, *, verify: bool = True) -> Iterator[list[sqlite3.Connection]]:
     """Every log in the folder, oldest first: what can be read of those set aside as damaged, then the current one.
 
     Frame ids start again in each. No frame has a result in two of them. Paths in all of them start from `folder`.
+    The current log may have damage that the instrument never met. `verify` reads it through first, to find that out.
     """
     with ExitStack() as stack:
         earlier = [stack.enter_context(closing(salvage(place))) for place in set_aside_folders(folder)]
         if earlier and not is_deployment(folder):
             yield earlier
+        elif verify and (remains := _remains_if_damaged(folder, stack)):
+            yield [*earlier, remains]
         else:
             yield [*earlier, stack.enter_context(read_log(folder))]
+
+
+def _remains_if_damaged(folder: Path, stack: ExitStack) -> sqlite3.Connection | None:
+    try:
+        with read_log(folder) as database:
+            if database.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok":
+                return None
+    except LogError as error:
+        if not is_damage(error.__cause__ or error):
+            raise
+    remains = stack.enter_context(closing(salvage(folder)))
+    if not remains.execute("SELECT 1 FROM frames").fetchone():
+        raise LogError(
+            f"{folder / DATABASE_NAME} is damaged beyond reading. guard1 process can count the images again."
+        )
+    print(f"{folder / DATABASE_NAME} is damaged. Using what can be read of it and of counts.csv.", file=sys.stderr)
+    return remains
 
 
 def _connect(path: Path, stack: ExitStack) -> sqlite3.Connection:

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from guard1.config.schema import Config
+from guard1.errors import LogError
 from guard1.logbook.reader import logged_config, read_generations
 from guard1.mission.schedule import Schedule, windows_s
 from guard1.mission.state import MissionState, load_state
@@ -52,7 +53,14 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 def read_status(folder: Path, now_s: float) -> Status:
-    with read_generations(folder) as databases:
+    try:
+        return _read_status(folder, now_s, verify=False)
+    except LogError:
+        return _read_status(folder, now_s, verify=True)
+
+
+def _read_status(folder: Path, now_s: float, *, verify: bool) -> Status:
+    with read_generations(folder, verify=verify) as databases:
         current = databases[-1]
         totals = [row for database in databases for row in database.execute("SELECT * FROM totals")]
         flags: Counter[str] = Counter()

@@ -130,7 +130,7 @@ def keys(kind, prefix=""):
         inner, _ = _without_none(field.type)
         if isinstance(inner, type) and issubclass(inner, Settings):
             if field.name not in ("recognition", "calibration", "metadata"):
-                yield from keys(inner, f"{field.name}." if prefix or kind is not Config else "")
+                yield from keys(inner, f"{prefix}{field.name}.")
         else:
             yield prefix + _yaml_key(field)
 

@@ -121,6 +121,19 @@ def test_whichever_page_is_lost_readers_still_get_every_count(tmp_path_factory, 
         assert [row[0] for database in databases for row in database.execute(query)] == [0, 1, 2] * 100 + [5]
 
 
+def test_damage_that_the_instrument_never_met_is_read_around(tmp_path, large_log, capsys):
+    folder = shutil.copytree(large_log, tmp_path / "log")
+    with (folder / "log.sqlite").open("r+b") as file:
+        file.seek(4096)
+        file.write(b"\xee" * 4096 * 8)
+    assert read_status(folder, 0).animals == 300
+    assert "is damaged" in capsys.readouterr().err
+    (folder / "counts.csv").unlink()
+    (folder / "log.sqlite").write_bytes(b"junk" * 100)
+    with pytest.raises(LogError, match="beyond reading"):
+        read_status(folder, 0)
+
+
 def test_the_sample_is_a_share_of_hashes_and_a_smaller_one_lies_within_it():
     hashes = [f"{number:04x}".ljust(64, "8") for number in range(0, 65536, 64)]
     large, small = ({sha256 for sha256 in hashes if in_sample(sha256, share)} for share in (0.25, 0.125))
