@@ -34,6 +34,12 @@ class SerialLine:
         self._read(_BUFFER_BYTES, 0)
         self._unread = b""
 
+    def take_lines(self) -> list[bytes]:
+        """The whole lines that have already come."""
+        self._read(_BUFFER_BYTES, 0)
+        *lines, self._unread = re.split(rb"[\r\n]", self._unread)
+        return lines
+
     def wait_for(self, pattern: bytes, timeout_s: float) -> re.Match[bytes] | None:
         """The first match, or None in time. Whatever came before it is its `string`, and is not seen again."""
         end_s, expression = min(self._clock.uptime_s() + timeout_s, self.limit_s), re.compile(pattern, re.DOTALL)

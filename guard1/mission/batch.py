@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from guard1.errors import Guard1Error, LogError
 from guard1.logbook.writer import Logbook
-from guard1.mission.collecting import Collector
+from guard1.mission.collecting import Collector, note_gap
 from guard1.mission.instrument import Instrument
 from guard1.mission.journal import Journal
 from guard1.mission.pace import interval_in_force_s, review_bloom, review_stretch
@@ -68,9 +68,7 @@ class Batches:
         Collector(self._instrument, self._journal, logbook, self._shooting_schedule()).make_room()
 
     def _collect(self, logbook: Logbook, until_s: float) -> None:
-        schedule = self._shooting_schedule()
-        schedule = schedule._replace(interval_s=self._journal.state.camera_interval_s or schedule.interval_s)
-        self._more = Collector(self._instrument, self._journal, logbook, schedule).collect(until_s)
+        self._more = Collector(self._instrument, self._journal, logbook, self._camera_schedule()).collect(until_s)
 
     def _count(self, logbook: Logbook, until_s: float) -> None:
         journal, config = self._journal, self._instrument.config
@@ -106,11 +104,18 @@ class Batches:
             if state.clock.trusted:
                 camera.set_clock(self._journal.now_s)
 
+    def _camera_schedule(self) -> Schedule:
+        schedule = self._shooting_schedule()
+        return schedule._replace(interval_s=self._journal.state.camera_interval_s or schedule.interval_s)
+
     def _instruct(self, camera: "ChdkCamera", last: bool) -> None:
         from guard1.devices.chdk.camera import Timetable
 
         state = self._journal.state
         if last:
+            if not self._more:
+                # A gap is logged when the frame after it arrives, and now none will.
+                note_gap(self._journal, self._camera_schedule(), self._journal.now_s())
             camera.follow(None)
             return
         # While a backlog waits, the interval stays as it was when those frames were taken.

@@ -132,8 +132,9 @@ class Collector:
                     self._logbook.database.execute("DELETE FROM shots WHERE file = ?", (frame.file,))
             if self._settings.keep_originals:
                 self._leave_on_camera(files)
-        if not self._settings.triggered and self._instrument.chdk:
-            self._note_gaps([frame for _, frame in copied if frame])
+        for _, frame in copied:
+            if frame and self._settings.mode == "autonomous":
+                note_gap(self._journal, self._schedule, frame.time_s)
         if not self._settings.keep_originals and (refused := self._instrument.camera.remove(files)):
             self._journal.event("image-left-on-camera", f"{len(refused)} stored images could not be deleted")
             self._leave_on_camera(refused)
@@ -154,17 +155,6 @@ class Collector:
             with self._logbook.transaction():
                 database.executemany("DELETE FROM shots WHERE file = ?", lost)
             self._journal.event("images-lost", f"{len(lost)} shots, from {lost[0][0]}, are not on the camera's card")
-
-    def _note_gaps(self, frames: list[Frame]) -> None:
-        """An autonomous camera's missed slots show only as gaps between its frames."""
-        state = self._journal.state
-        slack_s = self._schedule.interval_s / 2
-        for frame in frames:
-            if state.camera_shot_s is not None and frame.time_source is TimeSource.EXIF:
-                from_s = self._schedule.first_slot_s(state.camera_shot_s + slack_s)
-                if missed := self._schedule.count_slots(from_s, frame.time_s - slack_s):
-                    self._journal.event("missed-slots", f"{missed} from {iso_time(from_s)}: the camera took none")
-                state.camera_shot_s = max(state.camera_shot_s, frame.time_s)
 
     def _describe(self, file: CameraFile, content: bytes, sha256: str) -> Frame:
         from guard1.vision.header import BadImageError, Header, read_header
@@ -203,6 +193,16 @@ class Collector:
             return time_s, source
         corrected_s = time_s + state.camera_correction_s
         return corrected_s if is_possible(corrected_s) else time_s, TimeSource.UNTRUSTED_CLOCK
+
+
+def note_gap(journal: Journal, schedule: Schedule, until_s: float) -> None:
+    """An autonomous camera's missed slots show only as a gap since its last frame."""
+    state, slack_s = journal.state, schedule.interval_s / 2
+    if state.camera_shot_s is not None and state.camera_shot_s < until_s < journal.now_s() + slack_s:
+        from_s = schedule.first_slot_s(state.camera_shot_s + slack_s)
+        if missed := schedule.count_slots(from_s, until_s - slack_s):
+            journal.event("missed-slots", f"{missed} from {iso_time(from_s)}: no frame came from the camera")
+        state.camera_shot_s = until_s
 
 
 def _as_text(name: str) -> str:

@@ -42,7 +42,7 @@ def run_until_halt(mission: Mission, stop: Callable[[], bool] = lambda: False) -
     while not stop():
         clock.keep_alive()
         mission.wake()
-        if mission.wait_s() <= 0:
+        if mission.agenda.wait_s() <= 0:
             continue
         nap_s: float = _LONGEST_NAP_S
         if _wants_to_halt(mission):
@@ -55,12 +55,12 @@ def run_until_halt(mission: Mission, stop: Callable[[], bool] = lambda: False) -
                 return Outcome.HALT
         if mission.state.ended:
             return Outcome.MISSION_OVER
-        clock.sleep(max(min(mission.wait_s(), nap_s), 0.001))
+        clock.sleep(max(min(mission.agenda.wait_s(), nap_s), 0.001))
     return Outcome.STOPPED
 
 
 def _alarm_delay_s(mission: Mission) -> float:
-    return min(mission.wait_s() - mission.config.power.boot_s - WAKE_EARLY_S, DAY_S)
+    return min(mission.agenda.wait_s() - mission.config.power.boot_s - WAKE_EARLY_S, DAY_S)
 
 
 def _wants_to_halt(mission: Mission) -> bool:

@@ -55,7 +55,7 @@ def forecast(config: Config, interval_s: float) -> Forecast:
         camera_s = shots * (frame_bytes / bytes_per_s + _FILE_OVERHEAD_S)
         camera_s += batches * (_BATCH_OVERHEAD_S + _MODE_CHANGE_S)
     if camera.triggered:
-        sensors_s = wakes * _DEPTH_READING_S * bool(config.depth_sensor)
+        sensors_s = (wakes + shots) * _DEPTH_READING_S * bool(config.depth_sensor)
         sensors_s += shots * _LIGHT_READING_S * bool(config.light_sensor)
         if config.lamp:
             lit_shots = shots * (power.dark_share if config.light_sensor else 1)

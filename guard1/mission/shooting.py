@@ -56,8 +56,9 @@ class Shooter:
             else:
                 self._camera.expose(may_flash=self._instrument.lamp is None)
                 lighting = Lighting.UNKNOWN if dark else Lighting.DAYLIGHT
+            depth_m = self._read_depth_m()
             source = TimeSource.CLOCK if self._journal.state.clock.trusted else TimeSource.UNTRUSTED_CLOCK
-            return self._camera.saved_name(), ShotNotes(time_s, source, lighting, ambient.lux)
+            return self._camera.saved_name(), ShotNotes(time_s, source, lighting, ambient.lux, depth_m)
 
         try:
             return self._camera.persist(attempt)
@@ -111,6 +112,13 @@ class Shooter:
             with self._journal.minding("light-sensor"):
                 return sensor.read()
         return Light()
+
+    def _read_depth_m(self) -> float | None:
+        """A float has moved on since the wake began."""
+        if sensor := self._instrument.depth_sensor:
+            with self._journal.minding("depth-sensor"):
+                return sensor.read().depth_m
+        return None
 
     def _read_supply(self) -> Supply | None:
         if monitor := self._instrument.battery_monitor:

@@ -59,7 +59,8 @@ def test_a_float_shoots_by_steps_of_depth_within_its_range(tmp_path):
     rig = Rig(tmp_path, NOON_S, shooting=shooting, depth_sensor={"driver": "ms5837"})
     rig.board.depth_m = lambda: max(rig.clock.true_s - rig.start_s, 0) / 20
     frames = rig.run(0.5).assert_nothing_lost()
-    assert [frame["depth_m"] for frame in frames] == pytest.approx([12, 24, 36, 48], abs=0.1)
+    assert [round(frame["depth_m"]) for frame in frames] == [12, 24, 36, 48]
+    assert [frame["depth_m"] for frame in frames] == pytest.approx([photo.depth_m for photo in rig.taken], abs=0.05)
     assert len(rig.events("depth-range-left")) == 2
     assert rig.missed_slots() == 0
 

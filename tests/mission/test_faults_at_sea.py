@@ -74,6 +74,19 @@ def test_an_autonomous_camera_that_lost_power_is_started_again_and_its_gap_logge
     assert [frame["time_s"] for frame in frames] == pytest.approx([photo.time_s for photo in rig.taken], abs=3)
 
 
+def test_an_autonomous_camera_that_never_comes_back_has_its_slots_logged_at_the_end(tmp_path):
+    rig = Rig(tmp_path, camera=AUTONOMOUS, mission={"end": "2027-03-01 03:00"})
+    rig.at(1.1, lambda: setattr(rig.usb, "plugged", False))
+    rig.run(3.5)
+    assert len(rig.frames()) + rig.missed_slots() == 11
+
+
+def test_a_mission_that_has_ended_stays_ended_when_the_clock_is_lost(tmp_path):
+    rig = Rig(tmp_path, mission={"end": "2027-03-01 01:00"}).run(1.5)
+    rig.clock.error_s = -rig.start_s
+    rig.run(3).assert_nothing_lost(shots=4)
+
+
 def test_frames_from_a_camera_whose_clock_was_reset_are_corrected_and_flagged(tmp_path):
     rig = Rig(tmp_path, camera=AUTONOMOUS)
     rig.at(1.1, lambda: setattr(rig.body, "clock_error_s", -20 * 365 * 86400))
