@@ -68,9 +68,9 @@ OPEN_WATER = VisionSettings(
             noise_sigmas=3.3,
             peak_share=0.25,
             closing_px=0,
-            min_area_px=9,
+            min_area_px=12,
             min_length_px=6,
-            edge_magnitude=12,
+            edge_magnitude=18,
         ),
         # Faint animals, with their tentacles.
         Scale(
@@ -78,7 +78,7 @@ OPEN_WATER = VisionSettings(
             clahe_clip=1,
             box_px=21,
             brighter_by_grey=2,
-            noise_sigmas=1.8,
+            noise_sigmas=2.1,
             closing_px=0,
             min_area_px=15,
             min_length_px=7,

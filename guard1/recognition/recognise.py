@@ -36,18 +36,21 @@ def recognise(model: Model, picture: Picture, pyramid: Pyramid, masks: Sequence[
     # The regions of a single scale never share a pixel.
     kept = distinct(boxes, scores.target, card.threshold) if len(card.vision.scales) > 1 else range(len(boxes))
 
+    votes = np.full(len(boxes), None) if scores.ensemble is None else scores.ensemble
+    columns = (boxes, boxes * picture.shrink, scores.label, scores.target.round(4), votes, features)
+    rows = list(zip(*(column.tolist() for column in columns), strict=True))
     rois = []
     for index in kept:
-        box, score = boxes[index].tolist(), float(scores.target[index])
-        verdict = _verdict(score, card.threshold, max(box[2:]))
+        box, original_box, label, score, vote, measures = rows[index]
+        verdict = _verdict(scores.target[index], card.threshold, max(box[2:]))
         rois.append(
             Roi(
-                box=Box(*(value * picture.shrink for value in box)),
-                label=card.labels[scores.label[index]],
+                box=Box(*original_box),
+                label=card.labels[label],
                 verdict=verdict,
-                score=round(score, 4),
-                ensemble_score=None if scores.ensemble is None else float(scores.ensemble[index]),
-                features=tuple(features[index].tolist()),
+                score=score,
+                ensemble_score=vote,
+                features=tuple(measures),
                 crop_jpeg=None if verdict is Verdict.REJECTED else crop_jpeg(picture.grey, box),
             )
         )

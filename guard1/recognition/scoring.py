@@ -30,15 +30,13 @@ def score_regions(model: Model, features: Floats, crops: CropSource) -> Scores:
     scorer, card = model.scorer, model.card
     is_target = np.array([label in card.targets for label in card.labels])
     probabilities = np.zeros((len(features), len(card.labels)))
-    votes = None
     if isinstance(scorer, Cascade | Network):
+        seen, votes = np.arange(len(features)), None
         if isinstance(scorer, Cascade):
             votes = scorer.ensemble.score(features)
-            network, seen = scorer.network, np.flatnonzero(votes >= scorer.gate)
-        else:
-            network, seen = scorer, np.arange(len(features))
+            seen = seen[votes >= scorer.gate]
+        seen, found = _look(scorer, seen, crops)
         if len(seen):
-            found = network.probabilities(crops(seen, network.crop_px))
             if found.shape[1] != len(card.labels):
                 raise ModelError("The model's network does not match its labels. Train it again.")
             probabilities[seen] = found
@@ -49,3 +47,13 @@ def score_regions(model: Model, features: Floats, crops: CropSource) -> Scores:
     target = np.minimum(probabilities @ is_target, 1)
     on_its_side = (target > card.threshold)[:, None] == is_target
     return Scores(target, np.where(on_its_side, probabilities, -1).argmax(axis=1), votes)
+
+
+def _look(scorer: Cascade | Network, seen: Floats, crops: CropSource) -> tuple[Floats, Floats]:
+    """Those of the regions `seen` that reach the network, and its probabilities for them."""
+    network, glance = (scorer, None) if isinstance(scorer, Network) else (scorer.network, scorer.glance)
+    cut = crops(seen, network.crop_px)
+    if glance and len(seen):
+        worth_a_look = glance.interest(cut) >= glance.dismiss_below
+        seen, cut = seen[worth_a_look], cut[worth_a_look]
+    return seen, network.probabilities(cut) if len(seen) else np.empty(0)

@@ -11,11 +11,11 @@ _DOWN = np.array([0.0, 1.0, 0.0])
 
 
 def medusa(rng: Generator) -> Sprite:
-    height = log_uniform(rng, 0.45, 2.4)
+    height = log_uniform(rng, 0.45, 2.9)
     trail = log_uniform(rng, 0.25, 5)
     tilt_rad = rng.uniform(-1.57, 1.57) if rng.random() < 0.5 else rng.normal(0, 0.3)
     sketch = Sketch(rng, max(1.5, height / 2 + trail + 0.3), tilt_rad, rng.uniform(0, 6.3))
-    angles = np.linspace(0.02, rng.uniform(1.3, 2.0), 64)
+    angles = np.linspace(0.02, rng.uniform(1.3, 2.0 if height < 1.5 else 1.75), 64)
     radii = np.sin(angles) ** rng.uniform(0.7, 1.3) + rng.uniform(0, 0.2) * (angles / angles[-1]) ** 8
     heights = height * ((1 - np.cos(angles)) / (1 - np.cos(angles[-1])) - 0.5)
     matte = log_uniform(rng, 0.3, 3) * (rng.random() < 0.4)
@@ -51,8 +51,8 @@ def medusa(rng: Generator) -> Sprite:
         sketch.spots(roots, log_uniform(rng, 0.3, 2), rng.uniform(0.04, 0.14))
     if trail < 1 or rng.random() < 0.85:
         tentacles = sketch.wander(roots, headings, trail, log_uniform(rng, 0.15, 3))
-        width = rng.uniform(0, 0.16 if count <= 6 else 0.07 if count <= 32 else 0.03)
-        brightness = log_uniform(rng, 0.15, 2.5) * (1 + matte / 2)
+        width = rng.uniform(0, 0.2 if count <= 6 else 0.12 if count <= 24 else 0.05)
+        brightness = log_uniform(rng, 0.2, 2.5) * (1 + matte)
         sketch.threads(tentacles, brightness / 2, width / 2)
         sketch.threads(tentacles[:, : rng.integers(6, 20)], brightness / 2, width)
     return sketch.sprite(rng.uniform(0.05, 0.4))

@@ -11,9 +11,10 @@ def areas(boxes: Boxes) -> Floats:
 
 def intersections(first: Boxes, second: Boxes) -> Floats:
     """The area that each of `first` (rows) shares with each of `second` (columns)."""
-    ends = np.minimum((first[:, :2] + first[:, 2:])[:, None], second[:, :2] + second[:, 2:])
-    sides = np.maximum(ends - np.maximum(first[:, None, :2], second[:, :2]), 0)
-    shared: Floats = sides[..., 0] * sides[..., 1]
+    rows, columns = first.T[:, :, None], second.T[:, None]
+    ends = np.minimum(rows[:2] + rows[2:], columns[:2] + columns[2:])
+    sides = np.maximum(ends - np.maximum(rows[:2], columns[:2]), 0)
+    shared: Floats = sides[0] * sides[1]
     return shared
 
 

@@ -14,7 +14,7 @@ from guard1.vision.regions import find_regions
 from guard1.vision.segment import enhance, segment
 
 # Regions from two scales whose boxes overlap by more than this are one object.
-_SAME_OBJECT = 0.6
+_SAME_OBJECT = 0.7
 
 
 class Candidates(NamedTuple):

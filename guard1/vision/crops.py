@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from guard1.vision.arrays import Boxes, Crops, Floats, Grey
+from guard1.vision.decode import shrunk
 from guard1.vision.pyramid import Pyramid
 
 # A network sees some water around a region, which tells a whole animal from a piece of something larger.
@@ -19,15 +20,22 @@ _KEPT_CROP_PX = 256
 def cut_crops(pyramid: Pyramid, boxes: Boxes, side_px: int) -> Crops:
     """A square around each box, resampled to `side_px`."""
     crops = np.empty((len(boxes), side_px, side_px), np.uint8)
+    to_frame, flags = np.zeros((2, 3)), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for crop, (left, top, width, height) in zip(crops, boxes.tolist(), strict=True):
         step = (max(width, height) * _CONTEXT + _CONTEXT_PX) / side_px
         # Sampling a level about as fine as the crop keeps thin tentacles from falling between samples.
         shrink = 1 << max(0, int(step * 1.3).bit_length() - 1)
-        x, y = ((centre - step * (side_px - 1) / 2) / shrink - 0.5 for centre in (left + width / 2, top + height / 2))
-        to_frame = np.array([[step / shrink, 0, x], [0, step / shrink, y]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        reach = step * (side_px - 1) / 2
+        to_frame[0, 0] = to_frame[1, 1] = step / shrink
+        to_frame[0, 2] = (left + width / 2 - reach) / shrink - 0.5
+        to_frame[1, 2] = (top + height / 2 - reach) / shrink - 0.5
         cv2.warpAffine(pyramid[shrink], to_frame, (side_px, side_px), crop, flags, cv2.BORDER_REPLICATE)
     return crops
+
+
+def halved(crops: Crops) -> Crops:
+    side_px = crops.shape[1]
+    return shrunk(crops.reshape(-1, side_px), 2).reshape(-1, side_px // 2, side_px // 2)
 
 
 def normalised(crops: Floats) -> Floats:

@@ -45,7 +45,7 @@ def decode(content: bytes, working_px: int, header: Header | None = None) -> Pic
         grey = cv2.imdecode(np.frombuffer(content, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error as error:
         raise BadImageError(Flag.UNREADABLE, "the image cannot be decoded") from error
-    if grey is None:
+    if grey is None or (content.startswith(JPEG_START) and _ends_in_filler(grey)):
         raise BadImageError(Flag.TRUNCATED, "the image is cut short or damaged")
     if grey.dtype not in (np.uint8, np.uint16):
         raise BadImageError(Flag.UNREADABLE, "only 8-bit and 16-bit images are read")
@@ -56,8 +56,13 @@ def shrunk(grey: Grey, factor: int) -> Grey:
     """The means of whole blocks of pixels, which keeps positions exact and takes OpenCV's fast path."""
     if factor == 1:
         return grey
-    rows, columns = (max(1, side // factor) for side in grey.shape)
+    rows, columns = grey.shape[0] // factor or 1, grey.shape[1] // factor or 1
     return cv2.resize(grey[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _ends_in_filler(grey: Grey) -> bool:
+    """Where a JPEG's data stops at a false end marker, the decoder fills the rest with mid grey."""
+    return bool(grey[-1, -1] == 128 and (grey[-1] == 128).all() and (grey[0] != 128).any())
 
 
 def _to_8_bits(grey: Grey) -> Grey:

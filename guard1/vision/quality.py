@@ -10,12 +10,13 @@ from guard1.vision.pyramid import Pyramid
 
 _DARK_GREY = 6
 _OVEREXPOSED_SHARE = 0.25
-_TURBID_PARTICLES = 200
+# Counts were checked in snow of 250 flakes a frame.
+_TURBID_PARTICLES = 400
 # Clear water sends little of the lamp's light back.
 _TURBID_LAMP_GREY = 130
-_BLURRED_SHARPNESS = 0.12
+_BLURRED_SHARPNESS = 0.3
 # With less structure than this there is nothing by which to judge focus.
-_STRUCTURE_GREY = 12
+_STRUCTURE_GREY = 20
 
 
 def is_blank(grey: Grey) -> bool:
@@ -26,19 +27,21 @@ def is_blank(grey: Grey) -> bool:
 def measure_quality(grey: Grey, pyramid: Pyramid, particles: int) -> Quality:
     rows = np.ascontiguousarray(grey[::8])
     steps = cv2.absdiff(rows[:, 1:], rows[:, :-1]) if grey.shape[1] > 1 else np.zeros(1)
-    fine, coarse = (_strongest_detail(pyramid[shrink]) for shrink in (2, 8))
+    fine, coarse = (_strongest_detail(pyramid[shrink]) for shrink in (4, 16))
     return Quality(
         brightness_grey=cv2.mean(rows)[0],
         saturated_share=int(np.count_nonzero(rows >= 250)) / rows.size,
         # For Gaussian noise, the mean step between neighbours is 1.13 σ.
         noise_grey=cv2.mean(steps)[0] / 1.13,
         sharpness=min(1.0, fine / coarse) if coarse > _STRUCTURE_GREY else 1.0,
-        particles=particles,
+        particles=round(particles * min(1, 640 * 480 / grey.size)),
     )
 
 
 def _strongest_detail(grey: Grey) -> float:
-    return cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_INF)
+    # At the border, a mere slope of light would pass for detail.
+    inner = cv2.Laplacian(grey, cv2.CV_16S)[1:-1, 1:-1]
+    return cv2.norm(inner, cv2.NORM_INF) if inner.size else 0
 
 
 def quality_flags(quality: Quality, lighting: Lighting, polarity: Polarity) -> tuple[Flag, ...]:

@@ -6,9 +6,6 @@ import numpy as np
 from guard1.config.vision import Scale
 from guard1.vision.arrays import Contour, Floats, Grey
 
-_NEIGHBOURS = np.array([(dx, dy) for dy in (-1, 0, 1) for dx in (-1, 0, 1)])
-_SOBEL = np.array([[-1, 0, 1, -2, 0, 2, -1, 0, 1], [-1, -2, -1, 0, 0, 0, 1, 2, 1]], np.float32).T
-
 
 def find_regions(mask: Grey, grey: Grey, scale: Scale) -> tuple[list[Contour], int]:
     """The outlines of the blobs that are large and sharp enough, and the number of all blobs."""
@@ -29,12 +26,11 @@ def find_regions(mask: Grey, grey: Grey, scale: Scale) -> tuple[list[Contour], i
 
 
 def edge_shares(contours: list[Contour], grey: Grey, magnitude: float) -> Floats:
-    """The share of each contour on which the Sobel magnitude exceeds `magnitude`. Only contour pixels are filtered."""
-    padded = cv2.copyMakeBorder(grey, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
-    strides = (1, padded.shape[1])
-    centres = (np.concatenate(contours).reshape(-1, 2) + 1) @ strides
-    gradients = padded.take(centres[:, None] + _NEIGHBOURS @ strides) @ _SOBEL
-    sharp = np.hypot(gradients[:, 0], gradients[:, 1]) > magnitude
+    """The share of each contour on which the Sobel magnitude exceeds `magnitude`."""
+    across, down = cv2.spatialGradient(grey)
+    points = np.concatenate(contours)
+    places = points[:, 0, 1] * grey.shape[1] + points[:, 0, 0]
+    sharp = np.square(across.take(places), dtype=np.int32) + np.square(down.take(places), dtype=np.int32) > magnitude**2
     lengths = np.array([len(contour) for contour in contours])
     shares: Floats = np.add.reduceat(sharp, lengths.cumsum() - lengths, dtype=np.intp) / lengths
     return shares

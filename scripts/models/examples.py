@@ -28,6 +28,8 @@ class Examples(NamedTuple):
     crops: np.ndarray
     features: np.ndarray
     labels: np.ndarray
+    # Whether it comes from a photograph with nothing pasted in.
+    real: np.ndarray
 
 
 def make_examples(material: Material, vision: VisionSettings, crop_px: int, scenes: int, seed: int) -> Examples:
@@ -53,7 +55,8 @@ def _task(number: int) -> Examples:
             jellies = np.flatnonzero(labels == JELLY)
             alone = cut_crops(Pyramid(scene.jelly_light), boxes[jellies], crop_px)
             labels[jellies[_correlations(crops[jellies], alone) < _LEAST_VISIBLE]] = UNCLEAR
-        parts.append(Examples(*(column[labels != UNCLEAR] for column in (crops, features, labels))))
+        real = np.full(len(labels), scene.jelly_light is None)
+        parts.append(Examples(*(column[labels != UNCLEAR] for column in (crops, features, labels, real))))
     return _joined(parts)
 
 

@@ -44,9 +44,9 @@ class Studio:
 
     def scene(self) -> Scene:
         rng, kind = self.rng, self.rng.random()
-        if kind < 0.03:
+        if kind < 0.03 and self._material.tanks:
             return self._tank()
-        if kind < 0.2:
+        if kind < 0.23:
             return self._real_water_alone()
         close_up = rng.random() < 0.55
         shape = tuple(rng.integers(180, 420, 2).tolist()) if close_up else (int(rng.choice([360, 480])), 640)
@@ -55,8 +55,10 @@ class Studio:
         if close_up:
             jellies, others = [(1, 0), (1, 0), (1, 0), (1, 1), (2, 0), (0, 1), (0, 2)][rng.integers(7)]
             lengths_px = (28, 0.95 * max(shape))
+            if clutter_grey > 4 and rng.random() < 0.6:
+                jellies, others = 0, 2
         else:
-            jellies, others = rng.poisson((rng.choice([0, 8, 8, 8, 25]) / (1 + clutter_grey / 4), 8))
+            jellies, others = rng.poisson((rng.choice([0, 8, 8, 8, 25]) / (1 + clutter_grey / 2), 8))
             lengths_px = (rng.choice([12, 20, 20]), rng.choice([45, 90, 220]))
         stage = _Stage(water, lengths_px, 0.2 * close_up, 6 + 2.2 * noise_grey + 3 * clutter_grey, [])
 
@@ -79,12 +81,14 @@ class Studio:
         # The body as a whole must show, not just its brightest spot.
         least_grey = stage.faintest_grey * np.clip(90 / (cv2.mean(sprite.glow, sprite.body)[0] + 1), 0.8, 3)
         # A small animal has few pixels with which to rise above the noise.
-        least_grey *= max(1, (30 / length_px) ** 0.7)
+        least_grey *= max(0.65, (30 / length_px) ** 0.6)
         gain_grey = log_uniform(rng, least_grey, max(280, 2 * least_grey))
         if length_px > 30 and rng.random() < 0.08:
             gain_grey = rng.uniform(300, 600)
         if not is_jelly and rng.random() < 0.06:
             gain_grey = -rng.uniform(0.3, 0.9) * float(stage.water.mean())
+        elif rng.random() < 0.15:
+            gain_grey = least_grey * rng.uniform(0.9, 1.6)
         blur_px = min(length_px / 30, log_uniform(rng, 0.3, 3))
         return lay_in(stage.water, sprite, pose, Look(gain_grey, rng.uniform(0, 1), blur_px))
 
@@ -113,7 +117,7 @@ class Studio:
         by_class = self._material.jellies if is_jelly else self._material.others
         names = classes or list(by_class)
         # The root keeps common classes from crowding out rare body plans.
-        shares = np.array([len(by_class[name]) ** 0.5 * (0.25 if is_microscopic(name) else 1) for name in names])
+        shares = np.array([len(by_class[name]) ** 0.5 * (0.15 if is_microscopic(name) else 1) for name in names])
         images = by_class[names[self.rng.choice(len(names), p=shares / shares.sum())]]
         return shadowgraph_sprite(images[self.rng.integers(len(images))], self.rng)
 
@@ -134,6 +138,9 @@ class Studio:
         glow, body = cv2.split(cv2.remap(layers, x, y, cv2.INTER_LINEAR))
         glow = cv2.LUT(glow, (255 * np.linspace(0, 1, 256) ** log_uniform(rng, 0.6, 1.5)).astype(np.float32))
         glow *= np.exp(waters.field(rng, shape, 3) * rng.uniform(0, 0.3))
+        if rng.random() < 0.15:
+            # Comb plates and stinging cells sparkle.
+            glow *= 0.6 + np.maximum(waters.field(rng, shape, rng.uniform(12, 40)) - 0.4, 0) * rng.uniform(0.8, 3)
         return Sprite(cv2.convertScaleAbs(glow), body)
 
     def _water(self, shape) -> tuple[np.ndarray, float]:

@@ -1,0 +1,82 @@
+"""CPU time of the whole `guard1 process --jobs 1` command, beside a plain version of the paper's pipeline.
+
+    python -m scripts.benchmarks.speed DATA PLAIN_PIPELINE.py [--frames N]
+
+Both are whole processes on one thread, start-up included, run in turn. The least of three runs is given.
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from guard1.sim.sea import Sea
+from scripts.benchmarks.series import Composer
+
+
+def cpu_s(*command) -> float:
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = spent()
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, *command], check=True, stdout=subprocess.DEVNULL, env=environment)
+    return spent() - before
+
+
+def frame_makers(data: Path) -> dict:
+    """For each kind of frame, a function from a number to a picture, and the share of `--frames` to make."""
+    composer, sea = Composer(data / "train"), Sea(seed=7)
+
+    def photographs(folder: str):
+        pictures = [cv2.imread(str(path)) for path in sorted((data / folder).glob("*.jpg"))]
+        return lambda number: cv2.resize(pictures[number % len(pictures)], (640, 480), interpolation=cv2.INTER_AREA)
+
+    def composite(number: int):
+        return composer.frame([7, number], jellies=number % 3)[0]
+
+    def enlarged(number: int):
+        picture = cv2.cvtColor(cv2.resize(composite(number), (3648, 2736)), cv2.COLOR_GRAY2BGR)
+        return cv2.add(picture, cv2.randu(np.empty_like(picture), (0, 0, 0), (8, 8, 8)))
+
+    return {
+        "Simulated sea, 640 × 480": (lambda n: sea.photograph(n * 300, lamp_on=not n % 2, depth_m=5).grey, 1),
+        "Reef, 640 × 480": (photographs("check/reef"), 1),
+        "SmartBay, 640 × 480": (photographs("train/water/smartbay"), 1),
+        "SmartBay with animals, 640 × 480": (composite, 1),
+        "SmartBay with animals, 10 megapixels": (enlarged, 0.1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("plain", type=Path)
+    parser.add_argument("--frames", type=int, default=1000)
+    options = parser.parse_args()
+    print("| Frames | guard1, ms a frame | Plain, ms a frame | Ratio |\n|---|---|---|---|")
+    for name, (make, share) in frame_makers(options.data).items():
+        with tempfile.TemporaryDirectory() as scratch:
+            images, out, frames = Path(scratch) / "images", Path(scratch) / "out", round(options.frames * share)
+            images.mkdir()
+            for number in range(frames):
+                cv2.imwrite(str(images / f"{number}.jpg"), make(number), [cv2.IMWRITE_JPEG_QUALITY, 90])
+            runs = []
+            for _ in range(3):
+                ours = cpu_s("-m", "guard1", "process", images, "--out", out, "--jobs", "1")
+                runs.append((ours, cpu_s(options.plain, images)))
+                shutil.rmtree(out)
+        ours_ms, plain_ms = np.min(runs, axis=0) * 1000 / frames
+        print(f"| {name} | {ours_ms:.1f} | {plain_ms:.1f} | {ours_ms / plain_ms:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+import numpy as np
+
+from guard1.analysis.process import process
+from guard1.config.recognition import RecognitionSettings
+from guard1.config.schema import Config
+from guard1.sim.jellies import medusa
+from tests.pictures import add_jelly, csv_rows, encoded, water, write
+
+
+def shoot(folder, numbers, paint):
+    for number in numbers:
+        frame = water(number, level=30 + number % 5 * 8)
+        paint(frame, number)
+        write(folder / f"{number}.jpg", encoded(frame))
+
+
+def counts(folder, out, **settings):
+    process(folder, out, jobs=1, config=Config(recognition=RecognitionSettings(**settings)))
+    return [int(row["count"]) for row in csv_rows(out)]
+
+
+def fouling(frame, number):
+    sway = np.random.default_rng(number).uniform(-2, 2, 2)
+    add_jelly(frame, 150 + sway[0], 200 + sway[1], gain=100 + number % 3 * 30)
+
+
+def test_what_stays_is_ignored_across_a_restart_while_passers_by_still_count(tmp_path):
+    def paint(frame, number):
+        fouling(frame, number)
+        if number >= 10:
+            add_jelly(frame, 480, 100 * (number - 9))
+
+    shoot(tmp_path / "in", range(4), paint)
+    counts(tmp_path / "in", tmp_path / "out")
+    shoot(tmp_path / "in", range(4, 14), paint)
+    assert counts(tmp_path / "in", tmp_path / "out") == [1] * 6 + [0] * 4 + [1] * 4
+
+
+def test_other_animals_in_the_same_place_all_count(tmp_path):
+    shoot(tmp_path / "in", range(24), lambda frame, n: add_jelly(frame, 320, 240, 90, n, 15 * n, kind=medusa))
+    found = counts(tmp_path / "in", tmp_path / "out")
+    assert found == counts(tmp_path / "in", tmp_path / "all", ignore_static=False)
+    assert sum(found) >= 22
+
+
+def test_it_can_be_turned_off(tmp_path):
+    shoot(tmp_path / "in", range(9), fouling)
+    assert counts(tmp_path / "in", tmp_path / "out", ignore_static=False) == [1] * 9
