@@ -106,3 +106,12 @@ def test_augmentation_keeps_each_crop_with_its_label(share):
     crops = torch.arange(21, dtype=torch.uint8)[:, None, None].expand(21, 16, 16)
     changed = _augmented(crops, Schedule(resampled_share=share), torch.Generator())
     assert changed.mean(dim=(1, 2, 3)).tolist() == pytest.approx(range(21), abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [1, 5, 33])
+def test_all_views_average_the_logits_of_eight_flips_and_turns(count):
+    crops, net = np.random.default_rng(0).integers(0, 255, (count, 16, 16), np.uint8), ConvNet(TINY, 3)
+    network, inputs = frozen(net, all_views=True), normalised(torch.tensor(crops[:, None]).float())
+    logits = sum(net(side.rot90(turns, (2, 3))) for side in (inputs, inputs.mT) for turns in range(4)) / 8
+    assert network.probabilities(crops) == pytest.approx(logits.softmax(1).detach().numpy(), abs=1e-5)
+    assert frozen(thawed(network)) == frozen(net)

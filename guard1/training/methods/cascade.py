@@ -12,7 +12,7 @@ from guard1.training.task import Task
 
 
 def fit(task: Task) -> Model:
-    model, examples = fit_with_examples(task)
+    model, examples = fit_with_examples(task, all_views=False)
     if task.start and isinstance(start := task.start.scorer, Cascade):
         # The gate was set on far more examples than these, so it stays unless it would lose these animals.
         ensemble, gate, animals = start.ensemble, start.gate, examples.features[examples.positive]
