@@ -31,19 +31,19 @@ class Network(Struct, frozen=True, kw_only=True, tag="network"):
 
     crop_px: Annotated[int, Meta(ge=8, le=512)]
     onnx: bytes
-    # A crop whose chance of not being the first label is in this range is also seen turned three ways, and the views
-    # are averaged.
+    # A crop is unsure when the labels after the first have a total chance above one limit, and none of them reaches
+    # the other. It is then judged by the average over this many of its flips and turns.
     unsure: tuple[float, float] = (0, 0)
+    views: Annotated[int, Meta(ge=2, le=8)] = 4
 
     def probabilities(self, crops: Crops) -> Floats:
         logits = _logits(self.onnx, crops)
         shares = _softmax(logits)
-        chances = 1 - shares[:, 0]
-        if len(unsure := np.flatnonzero((chances > self.unsure[0]) & (chances < self.unsure[1]))):
-            again = crops[unsure]
-            views = np.concatenate([again[:, ::-1, ::-1], again.mT[:, ::-1], again.mT[:, :, ::-1]])
-            turned = _logits(self.onnx, views).reshape(3, len(unsure), -1)
-            shares[unsure] = _softmax((logits[unsure] + turned.sum(axis=0)) / 4)
+        low, high = self.unsure
+        if len(unsure := np.flatnonzero((shares[:, 0] < 1 - low) & (shares[:, 1:] < high).all(axis=1))):
+            others = _logits(self.onnx, np.concatenate(_other_views(crops[unsure])[: self.views - 1]))
+            total = logits[unsure] + others.reshape(self.views - 1, len(unsure), -1).sum(axis=0)
+            shares[unsure] = _softmax(total / self.views)
         return shares
 
 
@@ -54,6 +54,11 @@ class Cascade(Struct, frozen=True, kw_only=True, tag="cascade"):
     gate: Annotated[float, Meta(ge=0, le=1)]
     network: Network
     glance: Glance | None = None
+
+
+def _other_views(crops: Crops) -> list[Crops]:
+    turns = [crops[:, ::-1, ::-1], crops.mT[:, ::-1], crops.mT[:, :, ::-1]]
+    return [*turns, crops.mT, *(turn.mT for turn in turns)]
 
 
 def _logits(onnx: bytes, crops: Crops) -> Floats:

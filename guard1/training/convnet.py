@@ -44,11 +44,8 @@ class ConvNet(nn.Module):
         return logits
 
 
-def frozen(net: ConvNet, *, all_views: bool = False) -> Network:
-    """Each batch normalisation is folded into its convolution.
-
-    With `all_views` it averages over a crop's eight flips and right-angle turns, at eight times the cost.
-    """
+def frozen(net: ConvNet) -> Network:
+    """Each batch normalisation is folded into its convolution."""
     convolutions: list[nn.Conv2d] = []
     for layer in net.eval().body:
         if isinstance(layer, nn.Conv2d):
@@ -57,7 +54,7 @@ def frozen(net: ConvNet, *, all_views: bool = False) -> Network:
             convolutions[-1] = nn.utils.fuse_conv_bn_eval(convolutions[-1], layer)
 
     tensors: dict[str, Tensor | None] = {}
-    nodes, source = (_eight_views(net.crop_px), "views") if all_views else ([], "crops")
+    nodes, source = [], "crops"
     for number, layer in enumerate(convolutions):
         parameters = {f"weight{number}": layer.weight, f"bias{number}": layer.bias}
         shape = {"kernel_shape": [3, 3], "pads": [1] * 4, "strides": list(layer.stride)}
@@ -68,14 +65,8 @@ def frozen(net: ConvNet, *, all_views: bool = False) -> Network:
     nodes += [
         helper.make_node("GlobalAveragePool", [source], ["pooled"]),
         helper.make_node("Flatten", ["pooled"], ["flat"]),
-        helper.make_node("Gemm", ["flat", "weight", "bias"], ["each" if all_views else "logits"], transB=1),
+        helper.make_node("Gemm", ["flat", "weight", "bias"], ["logits"], transB=1),
     ]
-    if all_views:
-        nodes += [
-            _constant("by_view", [8, -1, net.head.out_features]),
-            helper.make_node("Reshape", ["each", "by_view"], ["stacked"]),
-            helper.make_node("ReduceMean", ["stacked"], ["logits"], axes=[0], keepdims=0),
-        ]
     graph = helper.make_graph(
         nodes,
         "guard1-network",
@@ -89,24 +80,6 @@ def frozen(net: ConvNet, *, all_views: bool = False) -> Network:
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
     return Network(crop_px=net.crop_px, onnx=model.SerializeToString())
-
-
-def _eight_views(crop_px: int) -> list[onnx.NodeProto]:
-    return [
-        _constant("backwards", list(reversed(range(crop_px)))),
-        helper.make_node("Transpose", ["crops"], ["transposed"], perm=[0, 1, 3, 2]),
-        helper.make_node("Concat", ["crops", "transposed"], ["two"], axis=0),
-        helper.make_node("Gather", ["two", "backwards"], ["upturned"], axis=2),
-        helper.make_node("Concat", ["two", "upturned"], ["four"], axis=0),
-        helper.make_node("Gather", ["four", "backwards"], ["mirrored"], axis=3),
-        helper.make_node("Concat", ["four", "mirrored"], ["views"], axis=0),
-    ]
-
-
-def _constant(name: str, values: list[int]) -> onnx.NodeProto:
-    return helper.make_node(
-        "Constant", [], [name], value=helper.make_tensor(name, TensorProto.INT64, [len(values)], values)
-    )
 
 
 def thawed(network: Network) -> ConvNet:

@@ -18,6 +18,8 @@ from guard1.recognition.model import Card, Model
 from guard1.recognition.network import Cascade, Glance, Network
 from guard1.recognition.scoring import score_regions
 from guard1.training.gp.ensemble import fit_ensemble, fit_gate
+from guard1.training.methods.network import THRIFTY
+from guard1.training.task import best_threshold
 from scripts.models.examples import JELLY, Examples, make_examples
 from scripts.models.material import SOURCES, Material, load_material
 from scripts.models.network import ARCHITECTURE
@@ -42,18 +44,11 @@ def card(name: str, method: str, vision: VisionSettings, threshold: float = 0.5)
     return Card(name=name, method=method, **labels, threshold=threshold, vision=vision, sources=SOURCES, notes=NOTES)
 
 
-def best_threshold(scores: np.ndarray, is_jelly: np.ndarray) -> float:
-    """The one with the highest F1."""
-    choices = np.arange(5, 96, 5) / 100
-    counted = scores > choices[:, None]
-    return float(choices[np.argmax((counted & is_jelly).sum(axis=1) / (counted.sum(axis=1) + is_jelly.sum()))])
-
-
 def cascade(examples: Examples, networks: Path) -> Model:
-    network = Network(crop_px=ARCHITECTURE.crop_px, onnx=(networks / "network.onnx").read_bytes(), unsure=(0.15, 0.7))
+    network = Network(crop_px=ARCHITECTURE.crop_px, onnx=(networks / "network.onnx").read_bytes(), **THRIFTY._asdict())
     beliefs = network.probabilities(examples.crops)[:, JELLY]
     is_jelly = examples.labels == JELLY
-    threshold = best_threshold(beliefs, is_jelly)
+    threshold = round(best_threshold(beliefs, is_jelly, np.ones(len(beliefs))), 2)
 
     # What the network would miss anyway is no loss to an earlier stage.
     plain = is_jelly & (beliefs > threshold)

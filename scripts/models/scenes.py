@@ -148,10 +148,7 @@ class Studio:
         rng, choice = self.rng, self.rng.random()
         if choice < 0.62:
             return waters.open_water(rng, shape), 0.0
-        if choice < 0.68:
-            water = waters.seabed(rng, shape)
-        else:
-            water = waters.real_water(rng, self._real_frame(), shape)
+        water = waters.seabed(rng, shape) if choice < 0.68 else waters.real_water(rng, self._real_frame(), shape)
         water = water.astype(np.float32)
         return water, float(cv2.absdiff(water, cv2.blur(water, (25, 25))).mean())
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from sklearn.linear_model import Lasso
 from sklearn.metrics import balanced_accuracy_score, f1_score, precision_score
 from sklearn.svm import SVC
@@ -111,7 +112,7 @@ def test_augmentation_keeps_each_crop_with_its_label(share):
 @pytest.mark.parametrize("count", [1, 5, 33])
 def test_all_views_average_the_logits_of_eight_flips_and_turns(count):
     crops, net = np.random.default_rng(0).integers(0, 255, (count, 16, 16), np.uint8), ConvNet(TINY, 3)
-    network, inputs = frozen(net, all_views=True), normalised(torch.tensor(crops[:, None]).float())
+    network, inputs = replace(frozen(net), unsure=(0, 1), views=8), normalised(torch.tensor(crops[:, None]).float())
     logits = sum(net(side.rot90(turns, (2, 3))) for side in (inputs, inputs.mT) for turns in range(4)) / 8
     assert network.probabilities(crops) == pytest.approx(logits.softmax(1).detach().numpy(), abs=1e-5)
     assert frozen(thawed(network)) == frozen(net)

@@ -1,5 +1,7 @@
 """`--method network`: a small convolutional classifier on crops, from scratch or from another model's."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from msgspec.structs import replace
@@ -27,17 +29,28 @@ _FURTHER_EPOCHS = (5, 150)
 _FURTHER_FEWEST = 2
 
 
+class Views(NamedTuple):
+    """Which crops are looked at again, and how often: see `Network`."""
+
+    unsure: tuple[float, float]
+    views: int
+
+
+_THOROUGH = Views((0.02, 0.98), 8)
+THRIFTY = Views((0.15, 0.7), 4)
+
+
 def fit(task: Task) -> Model:
-    return fit_with_examples(task, all_views=True)[0]
+    return fit_with_examples(task, _THOROUGH)[0]
 
 
-def fit_with_examples(task: Task, all_views: bool) -> tuple[Model, Examples]:
+def fit_with_examples(task: Task, views: Views) -> tuple[Model, Examples]:
     if task.options.jobs:
         torch.set_num_threads(task.options.jobs)
-    return _further(task, task.start, all_views) if task.start else _from_scratch(task, all_views)
+    return _further(task, task.start, views) if task.start else _from_scratch(task, views)
 
 
-def _from_scratch(task: Task, all_views: bool) -> tuple[Model, Examples]:
+def _from_scratch(task: Task, views: Views) -> tuple[Model, Examples]:
     examples, seed = task.examples(_ARCHITECTURE.crop_px), task.options.seed
     schedule = Schedule(
         epochs=task.options.epochs or int(np.clip(_VIEWS // len(examples.labels), *_EPOCHS)),
@@ -52,10 +65,10 @@ def _from_scratch(task: Task, all_views: bool) -> tuple[Model, Examples]:
     fit_network(
         net, examples.crops, _classes(examples, task.labels), schedule, np.where(examples.debris, _DEBRIS_WEIGHT, 1)
     )
-    return task.model("network", frozen(net, all_views=all_views), examples), examples
+    return task.model("network", replace(frozen(net), **views._asdict()), examples), examples
 
 
-def _further(task: Task, start: Model, all_views: bool) -> tuple[Model, Examples]:
+def _further(task: Task, start: Model, views: Views) -> tuple[Model, Examples]:
     network = start.scorer.network if isinstance(start.scorer, Cascade) else start.scorer
     if not isinstance(network, Network):
         raise ModelError(f"The model {start.card.name} has no network to train further. Give --start one that has.")
@@ -83,7 +96,7 @@ def _further(task: Task, start: Model, all_views: bool) -> tuple[Model, Examples
         includes=tuple(label for label, target in task.targets.items() if label != target),
         vision=task.vision,
     )
-    return Model(card=card, scorer=frozen(net, all_views=all_views)), examples
+    return Model(card=card, scorer=replace(frozen(net), **views._asdict())), examples
 
 
 def _classes(examples: Examples, labels: tuple[str, ...]) -> Floats:
