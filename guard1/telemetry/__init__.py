@@ -1,1 +1,1 @@
-"""Packets, the outbox and the host platform's protocol."""
+"""Counts on their way ashore: packets, the outbox, alerts, remote commands and the host's protocol."""
