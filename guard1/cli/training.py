@@ -27,17 +27,24 @@ def _together(*options: Callable[[_Command], _Command]) -> Callable[[_Command], 
 
 
 # Each of these is a field of Options.
+_IGNORE = click.option("--ignore", multiple=True, metavar="LABELS", help="Labels to leave out altogether.")
+_LABELS = click.option("--labels", type=_FILE, help="A deployment's labels, if guard1 review saved them elsewhere.")
+_JOBS = click.option("--jobs", type=click.IntRange(1, 1024), help="Cores to use.  [default: all]")
+_GROUP_BY = click.option(
+    "--group-by", metavar="HOW", help="Never split an image, clip, day, folder or a pattern's match."
+)
+_SEED = click.option("--seed", type=click.IntRange(0, 2**31), default=0)
 _reading = _together(
     click.option("--positive", multiple=True, metavar="LABELS", help="The labels to count: a,b or 'hydro*'."),
-    click.option("--ignore", multiple=True, metavar="LABELS", help="Labels to leave out altogether."),
-    click.option("--labels", type=_FILE, help="A deployment's labels, if guard1 review saved them elsewhere."),
+    _IGNORE,
+    _LABELS,
     click.option("--polarity", type=click.Choice(get_args(Polarity)), help="Animals against their background."),
-    click.option("--jobs", type=click.IntRange(1, 1024), help="Cores to use.  [default: all]"),
+    _JOBS,
 )
 _learning = _together(
     click.option("--segmentation", type=click.Choice(get_args(Segmentation)), help="[default: to suit the data]"),
-    click.option("--group-by", metavar="HOW", help="Never split an image, clip, day, folder or a pattern's match."),
-    click.option("--seed", type=click.IntRange(0, 2**31), default=0),
+    _GROUP_BY,
+    _SEED,
 )
 
 
@@ -53,6 +60,12 @@ _learning = _together(
 @click.option(
     "--start", metavar="MODEL", help="Networks: train this model further.  [default for a deployment: cascade]"
 )
+@click.option(
+    "--width", type=click.FloatRange(0.01, 2), help="Detectors: 1 gives the paper's channels.  [default: 0.125]"
+)
+@click.option(
+    "--size", type=click.IntRange(64, 2048), help="Detectors: input in pixels.  [default: 320; for specimens 192]"
+)
 @click.option("--pool", type=click.Choice(get_args(Pool)), default="boosted", help="gp: how the runs are made.")
 @click.option("--members", type=click.IntRange(1, 1000), help="gp: the most formulas.  [default: 151; paper: 3]")
 @click.option("--generations", type=_GENERATIONS, help="gp: for each run.  [default: 25; paper: 500]")
@@ -60,7 +73,7 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
     """Train a recogniser on labelled data.
 
     DATA is class folders of crops, frames with VOC, COCO or YOLO boxes, an EcoTaxa export, a CSV table of features, or
-    a deployment labelled with guard1 review.
+    a deployment labelled with guard1 review. If a detector's training is stopped, the same command resumes it.
     """
     with needs_extra(METHODS[method].extra):
         from guard1.recognition.files import save_model
@@ -72,8 +85,11 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
         if out.exists():
             raise InputError(f"{out} exists already. Name the new model with --out.")
     _check_writable(out, data, options["labels"])
-    model, metrics, start_metrics = train(data, method, Options(**options))
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    model, metrics, start_metrics = train(data, method, Options(**options, checkpoint=checkpoint))
     save_model(model, out)
+    if METHODS[method].detector:
+        checkpoint.unlink(missing_ok=True)
     if metrics:
         click.echo(metrics_table({"before": start_metrics, "after": metrics} if start_metrics else {"": metrics}))
     click.echo(model.card.notes)
@@ -127,6 +143,35 @@ def compare(data: Path, as_json: bool, plot: Path, per_class: int, folds: int, s
 
 
 @click.command()
+@_DATA
+@click.option("--out", type=click.Path(path_type=Path), help="A new folder.  [default: DATA's name + -augmented]")
+@click.option("--taxa", "positive", multiple=True, metavar="LABELS", help="Top up only these.  [default: all rare]")
+@_IGNORE
+@_LABELS
+@_JOBS
+@_GROUP_BY
+@_SEED
+@click.option("--epochs", type=click.IntRange(1, 100_000), help="Passes over the rare animals.  [default: up to 60]")
+def augment(data: Path, out: Path | None, **options: Any) -> None:
+    """Top up rare taxa with images from a CycleGAN.
+
+    DATA is images, as for guard1 train. It is left as it is: the new folder holds a copy, with the generated images.
+    """
+    with needs_extra("deep"):
+        from guard1.training.cyclegan.augment import augment
+        from guard1.training.data.dataset import CONTACT_SHEET
+        from guard1.training.describe import table
+
+    if out is None:
+        here = data.resolve().parent if Path.cwd().is_relative_to(data.resolve()) else Path()
+        out = here / f"{data.resolve().stem}-augmented"
+    _check_writable(out, data)
+    taxa = augment(data, out, Options(**options))
+    click.echo(table([["taxon", "real", "generated"], *([label, *map(str, counts)] for label, counts in taxa.items())]))
+    click.echo(f"Data: {out}\nContact sheet: {out / CONTACT_SHEET}")
+
+
+@click.command()
 @click.argument("model")
 def describe(model: str) -> None:
     """Print a model's card, and its formulas or weights.
@@ -156,4 +201,4 @@ def _json(value: object) -> str:
     return json.dumps(value, indent=1)
 
 
-COMMANDS = (train, evaluate, compare, describe)
+COMMANDS = (train, evaluate, compare, augment, describe)

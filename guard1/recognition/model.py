@@ -6,9 +6,10 @@ from msgspec import Meta, Struct
 
 from guard1.config.vision import VisionSettings
 from guard1.recognition.classifiers import Ensemble, Kernel, Linear
+from guard1.recognition.detector import Detector
 from guard1.recognition.network import Cascade, Network
 
-Scorer = Ensemble | Linear | Kernel | Network | Cascade
+Scorer = Ensemble | Linear | Kernel | Network | Cascade | Detector
 
 
 class Card(Struct, frozen=True, kw_only=True):

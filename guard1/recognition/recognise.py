@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from guard1.config.recognition import MaskedRegion
-from guard1.recognition.model import Model
+from guard1.recognition.detector import Detector
+from guard1.recognition.model import Card, Model
 from guard1.recognition.scoring import score_regions
 from guard1.recognition.selection import distinct
 from guard1.records import Box, Roi, Verdict
 from guard1.vision.arrays import Boxes
+from guard1.vision.boxes import centred_in
 from guard1.vision.candidates import find_candidates
 from guard1.vision.crops import crop_jpeg, cut_crops
 from guard1.vision.decode import Picture
@@ -29,6 +32,8 @@ class Findings(NamedTuple):
 
 def recognise(model: Model, picture: Picture, pyramid: Pyramid, masks: Sequence[MaskedRegion] = ()) -> Findings:
     card = model.card
+    if isinstance(model.scorer, Detector):
+        return _detected(model.scorer, card, picture, pyramid, _mask_boxes(masks, picture))
     boxes, features, crowded, particles = find_candidates(pyramid, card.vision, _mask_boxes(masks, picture))
     if not len(boxes):
         return Findings([], crowded, particles)
@@ -55,6 +60,29 @@ def recognise(model: Model, picture: Picture, pyramid: Pyramid, masks: Sequence[
             )
         )
     return Findings(rois, crowded, particles)
+
+
+def _detected(detector: Detector, card: Card, picture: Picture, pyramid: Pyramid, masks: Boxes | None) -> Findings:
+    boxes, scores, taxa = detector.detect(pyramid[1], picture.shrink, len(card.targets))
+    kept = np.arange(len(boxes)) if masks is None else np.flatnonzero(~centred_in(boxes / picture.shrink, masks))
+    limit, rois = card.vision.max_regions, []
+    for index in kept[:limit]:
+        start, end = boxes[index, :2].round(), (boxes[index, :2] + boxes[index, 2:]).round()
+        box = Box(*np.append(start, np.maximum(end - start, 1)).astype(int).tolist())
+        working_box = [side // picture.shrink for side in box]
+        verdict = _verdict(scores[index], card.threshold, max(working_box[2:]))
+        rois.append(
+            Roi(
+                box=box,
+                label=card.targets[taxa[index]] if verdict is Verdict.COUNTED else card.labels[0],
+                verdict=verdict,
+                score=round(float(scores[index]), 4),
+                crop_jpeg=None if verdict is Verdict.REJECTED else crop_jpeg(picture.grey, working_box),
+            )
+        )
+    # Segmentation still counts the particles, by which turbid water is known.
+    particles = find_candidates(pyramid, replace(card.vision, scales=card.vision.scales[:1], max_regions=1)).particles
+    return Findings(rois, bool((scores[kept[limit:]] > card.threshold).any()), particles)
 
 
 def _verdict(score: float, threshold: float, length_px: int) -> Verdict:

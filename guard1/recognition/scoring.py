@@ -7,6 +7,7 @@ import numpy as np
 
 from guard1.errors import ModelError
 from guard1.recognition.classifiers import Ensemble
+from guard1.recognition.detector import Detector
 from guard1.recognition.model import Model
 from guard1.recognition.network import Cascade, Network
 from guard1.vision.arrays import Crops, Floats
@@ -30,6 +31,8 @@ def score_regions(model: Model, features: Floats, crops: CropSource) -> Scores:
     scorer, card = model.scorer, model.card
     is_target = np.array([label in card.targets for label in card.labels])
     probabilities = np.zeros((len(features), len(card.labels)))
+    if isinstance(scorer, Detector):
+        raise ModelError("A detector looks at whole frames, and cannot score regions. Give another kind of model.")
     if isinstance(scorer, Cascade | Network):
         seen, votes = np.arange(len(features)), None
         if isinstance(scorer, Cascade):

@@ -12,6 +12,7 @@ from guard1.logbook.labels import OTHER
 from guard1.recognition.classifiers import Ensemble, Kernel, Linear
 from guard1.recognition.formula import Formula
 from guard1.records import FEATURE_NAMES
+from guard1.training.data.dataset import real_only
 from guard1.training.data.reader import open_dataset
 from guard1.training.examples import Examples
 from guard1.training.gp.pool import features_in
@@ -52,7 +53,7 @@ def compare(
     subsamples: int = SUBSAMPLES,
 ) -> Comparison:
     with open_dataset(data, options.labels) as dataset:
-        examples = balanced(pose(dataset, options, network=False).examples(), per_class, options.seed)
+        examples = balanced(pose(real_only(dataset), options, network=False).examples(), per_class, options.seed)
     trials = [
         delayed(_run)(examples.take(training), examples.take(test), options, number)
         for number, (training, test) in enumerate(paper_splits(examples, folds, subsamples, options.seed))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from guard1.recognition.classifiers import Ensemble, Kernel, Linear, Scaling
+from guard1.recognition.detector import Detector
 from guard1.recognition.formula import readable
 from guard1.recognition.model import Model
 from guard1.recognition.network import Cascade, Network
@@ -14,6 +15,9 @@ _TITLES = {
     "fpr": "False positive rate",
     "fnr": "False negative rate",
     "pearson_r": "Pearson's r of counts",
+    "map50": "mAP",
+    "ap50": "AP",
+    "ms_per_image": "Milliseconds an image",
 }
 
 
@@ -27,7 +31,7 @@ def metrics_table(columns: Mapping[str, Mapping[str, float | None]]) -> str:
 
     def title(name: str) -> str:
         first, *rest = name.split(" ", 1)
-        return _TITLES.get(name) or " ".join([first.replace("_", " ").capitalize(), *rest])
+        return " ".join([_TITLES.get(first) or first.replace("_", " ").capitalize(), *rest])
 
     def cell(value: float | None) -> str:
         return "n/a" if value is None else str(value) if isinstance(value, int) else f"{value:.3f}".removesuffix(".000")
@@ -70,6 +74,12 @@ def _scorer(model: Model) -> list[str]:
         case Cascade():
             gate = f"Regions with at least {scorer.gate:.0%} of these votes go to the network."
             return [_formulas(scorer.ensemble), gate]
+        case Detector():
+            anchors = ", ".join(f"{width:g} × {height:g}" for width, height in scorer.anchors)
+            return [
+                f"A detector, trained on {scorer.size_px} px scenes. It sees an image at up to {scorer.zoom:.3g} times "
+                f"its size, and at most {scorer.longest_px} px long.\nAnchors: {anchors}."
+            ]
         case Network():
             return [f"A network on {scorer.crop_px} px crops."]
 

@@ -11,14 +11,16 @@ from msgspec.structs import replace
 
 from guard1.errors import InputError
 from guard1.logbook.labels import OTHER
+from guard1.recognition.detector import Detector
 from guard1.recognition.files import load_model
 from guard1.recognition.model import Model
 from guard1.recognition.network import Cascade, Network
 from guard1.recognition.recognise import recognise
 from guard1.records import Roi, Verdict
-from guard1.training.data.dataset import Dataset, Frame, Mark, Row, Specimen
+from guard1.training.data.dataset import Dataset, Frame, Mark, Row, Specimen, real_only
 from guard1.training.data.reader import open_dataset
 from guard1.training.data.targets import evaluation_targets, tidied
+from guard1.training.detector.precision import detection_metrics, judge_images, usable
 from guard1.training.examples import MATCH_OVERLAP
 from guard1.training.metrics import Confusion, Metrics, count_rates, naming_rates, rates
 from guard1.training.options import DEFAULTS, Options
@@ -41,12 +43,14 @@ def evaluate(model: Model | Path | str, data: Path | str, options: Options = DEF
     if options.polarity:
         model = replace(model, card=replace(model.card, vision=replace(model.card.vision, polarity=options.polarity)))
     with open_dataset(data, options.labels) as found:
-        dataset = tidied(found, options.ignore)
+        dataset = real_only(tidied(found, options.ignore))
         return measure(model, dataset, evaluation_targets(dataset, options.positive, model.card), options.jobs)
 
 
 def measure(model: Model, dataset: Dataset, targets: Mapping[str, str], jobs: int | None) -> Metrics:
     """`targets` gives the model's label for each of the data's labels that it should count."""
+    if isinstance(model.scorer, Detector):
+        return detection_metrics(judge_images(model.scorer, model.card, usable(dataset), targets, jobs), model.card)
     if rows := [item for item in dataset.items if isinstance(item, Row)]:
         if isinstance(model.scorer, Network | Cascade):
             raise InputError(f"This model needs images, and {dataset.source} has only features. Give images.")

@@ -1,4 +1,4 @@
-"""The choices that `train`, `evaluate` and `compare` offer. Importing them costs nothing."""
+"""The choices that `train`, `evaluate`, `compare` and `augment` offer. Importing them costs nothing."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +16,8 @@ class Method(NamedTuple):
     extra: str
     # A network can tell many classes apart, and can be trained further.
     network: bool = False
+    # A detector finds the animals as well, and its `fit` also takes the method's name.
+    detector: bool = False
 
 
 METHODS = {
@@ -24,6 +26,9 @@ METHODS = {
     "svm": Method("guard1.training.methods.svm", "train"),
     "network": Method("guard1.training.methods.network", "deep", network=True),
     "cascade": Method("guard1.training.methods.cascade", "deep", network=True),
+    **dict.fromkeys(
+        ("yolov3-dense", "yolov3", "yolov3-tiny"), Method("guard1.training.detector.method", "deep", detector=True)
+    ),
 }
 
 
@@ -42,6 +47,10 @@ class Options(NamedTuple):
     # For networks. `start` is a model to train further.
     epochs: int | None = None
     start: Path | str | None = None
+    # For detectors: the share of the paper's channels, the side of a scene in pixels, and where to save progress.
+    width: float | None = None
+    size: int | None = None
+    checkpoint: Path | None = None
     # For genetic programming.
     pool: Pool = "boosted"
     members: int | None = None

@@ -60,18 +60,20 @@ class Task(NamedTuple):
                 )
         return examples
 
+    def card(self, method: str, threshold: float = 0.5) -> Card:
+        return Card(
+            name=method,
+            method=method,
+            labels=self.labels,
+            targets=self.labels[1:],
+            includes=tuple(label for label, target in self.targets.items() if label != target),
+            threshold=threshold,
+            vision=self.vision,
+        )
+
     def model(self, method: str, scorer: Scorer, examples: Examples) -> Model:
         def with_threshold(threshold: float) -> Model:
-            card = Card(
-                name=method,
-                method=method,
-                labels=self.labels,
-                targets=self.labels[1:],
-                includes=tuple(label for label, target in self.targets.items() if label != target),
-                threshold=threshold,
-                vision=self.vision,
-            )
-            return Model(card=card, scorer=scorer)
+            return Model(card=self.card(method, threshold), scorer=scorer)
 
         if not self.has_frames:
             return with_threshold(0.5)

@@ -1,6 +1,7 @@
 """From labelled data to a model whose card says how well it does."""
 
 from collections import Counter
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,13 @@ from guard1.errors import InputError, needs_extra
 from guard1.logbook.labels import OTHER
 from guard1.recognition.files import load_model
 from guard1.recognition.model import Model
-from guard1.training.data.dataset import Dataset, Item, labels_of, note, some
+from guard1.training.data.dataset import Dataset, Item, is_generated, labels_of, note, some
 from guard1.training.data.reader import REVIEWED, open_dataset
 from guard1.training.data.reviewed import logged_polarity
 from guard1.training.data.splits import fold_numbers, grouped
 from guard1.training.data.targets import tidied, training_targets
+from guard1.training.detector.holdout import split
+from guard1.training.detector.precision import usable
 from guard1.training.evaluation import measure
 from guard1.training.metrics import Metrics
 from guard1.training.options import DEFAULTS, METHODS, Options
@@ -42,12 +45,22 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         raise InputError(f"{method} is not a method. Choose among {', '.join(METHODS)}.")
     with needs_extra(METHODS[method].extra):
         fit = import_module(METHODS[method].module).fit
+    if detector := METHODS[method].detector:
+        fit = partial(fit, method=method)
+    elif options.width or options.size:
+        raise InputError(f"--width and --size are for detectors, and --method {method} is none. Leave them out.")
     if options.start and not METHODS[method].network:
         raise InputError(f"--method {method} cannot train a model further. Leave out --start.")
 
     with open_dataset(data, options.labels) as dataset:
-        task = pose(dataset, options, METHODS[method].network)
-        kept, held = _hold_out(task)
+        if detector:
+            task = pose(dataset._replace(items=usable(dataset)), options, True)
+        else:
+            task = pose(dataset, options, METHODS[method].network, further=METHODS[method].network)
+        # A detector takes too long to train twice, and generated images come with their own test set.
+        once = detector or any(map(is_generated, task.dataset.items))
+        kept, held = _hold_out(task, once)
+        refit = not once and len(task.dataset.items) <= _SMALL_SET
         metrics = start_metrics = model = None
         if held.items:
             try:
@@ -59,25 +72,25 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
             start_metrics = measure(task.start, held, task.targets, options.jobs) if task.start else None
             if start_metrics and (metrics["accuracy"] or 0) < (start_metrics["accuracy"] or 0):
                 note("The model that this started from did better on the held-out labels. Keep it, or label more.")
-        if not model or len(task.dataset.items) <= _SMALL_SET:
+        if not model or refit:
             model = fit(task)
     card = replace(
         model.card,
         name=f"{method} on {Path(data).resolve().name}",
         rates={name: value for name, value in (metrics or {}).items() if value is not None},
         sources=(*(task.start.card.sources if task.start else ()), _source(task)),
-        notes=_notes(task, len(held.items)),
+        notes=_notes(task, len(held.items), refit),
     )
     return Trained(replace(model, card=card), metrics, start_metrics)
 
 
-def pose(dataset: Dataset, options: Options, network: bool) -> Task:
-    """Settles all that the options leave to the data."""
+def pose(dataset: Dataset, options: Options, network: bool, further: bool = False) -> Task:
+    """Settles all that the options leave to the data. With `further`, a deployment refines the shipped cascade."""
     dataset = grouped(tidied(dataset, options.ignore), options.group_by)
     targets = training_targets(dataset, options.positive, network)
     if dataset.form == REVIEWED:
         options = options._replace(
-            start=options.start or ("cascade" if network else None),
+            start=options.start or ("cascade" if further else None),
             polarity=options.polarity or logged_polarity(dataset.source),
         )
     if not options.start:
@@ -91,7 +104,15 @@ def pose(dataset: Dataset, options: Options, network: bool) -> Task:
     return Task(dataset, targets, vision, options, replace(start, card=replace(start.card, vision=vision)))
 
 
-def _hold_out(task: Task) -> tuple[Dataset, Dataset]:
+def _hold_out(task: Task, once: bool) -> tuple[Dataset, Dataset]:
+    kept, held = split(task.dataset, task.options.seed) if once else _last_fold(task)
+    if sum(label in task.targets for item in held for label in labels_of(item)) < _FEWEST_HELD_OUT:
+        held = []
+    note(f"{_source(task)}.")
+    return task.dataset._replace(items=kept), task.dataset._replace(items=held)
+
+
+def _last_fold(task: Task) -> tuple[list[Item], list[Item]]:
     def kind(item: Item) -> str:
         return min((task.targets[label] for label in labels_of(item) if label in task.targets), default=OTHER)
 
@@ -101,10 +122,7 @@ def _hold_out(task: Task) -> tuple[Dataset, Dataset]:
     # The largest groups are dealt first, so the last fold is the one least likely to be swollen.
     held = [item for item, number in zip(items, numbers, strict=True) if number == folds - 1]
     kept = [item for item, number in zip(items, numbers, strict=True) if number != folds - 1]
-    if sum(label in task.targets for item in held for label in labels_of(item)) < _FEWEST_HELD_OUT:
-        held = []
-    note(f"{_source(task)}.")
-    return task.dataset._replace(items=kept), task.dataset._replace(items=held)
+    return kept, held
 
 
 def _source(task: Task) -> str:
@@ -112,15 +130,17 @@ def _source(task: Task) -> str:
     for label, count in task.dataset.label_counts().items():
         totals[task.targets.get(label, OTHER)] += count
     counts = some([f"{totals[label]} {label}" for label in task.labels if totals[label]], 12)
+    if generated := sum(map(is_generated, task.dataset.items)):
+        counts += f"; {generated} of the images are generated"
     return f"{task.dataset.source.resolve().name} ({task.dataset.form}): {counts}"
 
 
-def _notes(task: Task, held: int) -> str:
+def _notes(task: Task, held: int, refit: bool) -> str:
     total = len(task.dataset.items)
     origin = f"Trained further from the model {task.start.card.name}" if task.start else "Trained from scratch"
     if not held:
         test = "There was too little to hold any out, so its error rates are not known."
-    elif total <= _SMALL_SET:
+    elif refit:
         test = f"The rates are those of a trial without {held} of the {total} images or rows, on those {held}."
     else:
         test = f"The rates are on {held} of the {total} images or rows, which it never saw."

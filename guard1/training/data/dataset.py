@@ -8,8 +8,13 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from guard1.errors import InputError
+
 # With more of its images missing or unreadable, a set is more likely broken than blemished.
 MOST_LOST_SHARE = 0.25
+# How the name of each image from `guard1 augment` starts, and the picture that shows some of them.
+GENERATED = "cyclegan-"
+CONTACT_SHEET = "contact-sheet.png"
 
 
 class Mark(NamedTuple):
@@ -59,6 +64,20 @@ class Dataset(NamedTuple):
 
     def label_counts(self) -> Counter[str]:
         return Counter(label for item in self.items for label in labels_of(item))
+
+
+def is_generated(item: Item) -> bool:
+    """Such an image may be learnt from, but never tested on."""
+    return item.name.rpartition("/")[2].startswith(GENERATED)
+
+
+def real_only(dataset: Dataset) -> Dataset:
+    real = [item for item in dataset.items if not is_generated(item)]
+    if not real:
+        raise InputError(f"{dataset.source} has only generated images, which test nothing. Give real ones.")
+    if left_out := len(dataset.items) - len(real):
+        note(f"Left out {left_out} generated images, which test nothing.")
+    return dataset._replace(items=real)
 
 
 def labels_of(item: Item) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from guard1.analysis.sources import IMAGE_SUFFIXES, find_sources
 from guard1.errors import InputError
-from guard1.training.data.dataset import MOST_LOST_SHARE, Specimen, note, some
+from guard1.training.data.dataset import CONTACT_SHEET, MOST_LOST_SHARE, Specimen, note, some
 
 # Published sets put their class folders inside folders for a split or a year.
 _NO_CLASS = re.compile(r"train(ing)?|val|valid(ation)?|test(ing)?|(19|20)\d\d", re.IGNORECASE)
@@ -17,6 +17,7 @@ class Images:
         self.root = root.resolve()
         # The path of each below the root.
         self.names = {source.path: source.file for source in find_sources(root, root) if source.path}
+        self.names.pop(self.root / CONTACT_SHEET, None)
         self._by_stem = defaultdict(list)
         for path in self.names:
             self._by_stem[path.stem.casefold()].append(path)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from guard1.errors import InputError
 from guard1.recognition.detector import Anchors, slots
-from guard1.training.convnet_fit import best_device, orthogonal_step
+from guard1.training.convnet_fit import _orthogonal_step, best_device
 from guard1.training.data.dataset import note
 from guard1.training.detector.loss import yolo_loss
 from guard1.training.detector.networks import Yolo
@@ -56,7 +56,7 @@ def fit_detector(net: Yolo, anchors: Anchors, scenes: Scenes, steps: int, checkp
             pace = min((step + 1) / (_WARM_UP_SHARE * steps), 1 - step / steps)
             optimiser.param_groups[0]["lr"] = _ADAM_RATE * pace
             optimiser.step()
-            orthogonal_step(momenta, _ORTHOGONAL_RATE * pace)
+            _orthogonal_step(momenta, _ORTHOGONAL_RATE * pace)
             if step % 50 == 0 and not progress.disable:
                 progress.set_postfix(loss=f"{loss.item():.3f}")
             if checkpoint and time.monotonic() - saved_s >= _SAVE_EVERY_S:

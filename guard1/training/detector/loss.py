@@ -26,7 +26,7 @@ def cluster_anchors(sizes: Floats, count: int) -> Anchors:
     anchors = boxes[(torch.arange(count) * 2 + 1) * len(boxes) // (2 * count)]
     for _ in range(_CLUSTER_ROUNDS):
         nearest = _shape_overlap(boxes[:, None], anchors).argmax(dim=1)
-        for number in nearest.unique():
+        for number in set(nearest.tolist()):
             anchors[number] = boxes[nearest == number].log().mean(dim=0).exp()
     return tuple((round(width, 1), round(height, 1)) for width, height in anchors[anchors.prod(1).argsort()].tolist())
 

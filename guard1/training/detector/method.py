@@ -69,7 +69,7 @@ def fit(task: Task, method: str) -> Model:
     if options.checkpoint:
         run = hashlib.sha256(repr((method, width, steps, options.seed, card.targets)).encode())
         for array in pieces[:4]:
-            run.update(np.ascontiguousarray(array))
+            run.update(np.ascontiguousarray(array).data)
         checkpoint = Checkpoint(options.checkpoint, run.hexdigest())
     onnx = to_onnx(fit_detector(net, anchors, scenes, steps, checkpoint))
 

@@ -34,7 +34,12 @@ class Pieces(NamedTuple):
 
 
 def load_pieces(
-    items: Sequence[Pictured], taxa: Mapping[str, int], vision: VisionSettings, size_px: int, zoom: float, jobs: int | None
+    items: Sequence[Pictured],
+    taxa: Mapping[str, int],
+    vision: VisionSettings,
+    size_px: int,
+    zoom: float,
+    jobs: int | None,
 ) -> Pieces:
     """Each image is scaled by `zoom`, or by less if it would not fit. Labels that are not in `taxa` are background."""
     work = partial(_piece, taxa, vision, size_px, zoom)

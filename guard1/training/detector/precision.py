@@ -120,7 +120,9 @@ def detection_metrics(images: Sequence[Judged], card: Card) -> Metrics:
         "true_positives": right,
         "false_positives": len(counted) - right,
         "false_negatives": len(truths) - right,
-        **count_rates([len(each.truths) for each in images], [int((each.scores > card.threshold).sum()) for each in images]),
+        **count_rates(
+            [len(each.truths) for each in images], [int((each.scores > card.threshold).sum()) for each in images]
+        ),
         # The median leaves out the first image, which loads the network.
         "ms_per_image": float(np.median([each.cpu_s for each in images]) * 1000),
     }

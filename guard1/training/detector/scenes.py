@@ -28,7 +28,9 @@ class _Style(NamedTuple):
 
 
 _FRAMES = _Style(((0, 0),), 0.2, (0.7, 1.6), (1, 1), 20)
-_SPECIMENS = _Style(((-0.26, -0.26), (0.26, -0.26), (0, 0), (-0.26, 0.26), (0.26, 0.26)), 0.1, (0.8, 1.25), (0.3, 1.5), 3)
+_SPECIMENS = _Style(
+    ((-0.26, -0.26), (0.26, -0.26), (0, 0), (-0.26, 0.26), (0.26, 0.26)), 0.1, (0.8, 1.25), (0.3, 1.5), 3
+)
 
 
 class Scenes:
@@ -55,7 +57,7 @@ class Scenes:
         # A frame keeps its up and down.
         turns = random.integers(directions if pieces.are_specimens else 1, size=shape)
         mirrors = random.choice((-1, 1), shape)
-        zooms = np.exp(random.uniform(*np.log(style.zoom), shape))
+        zooms = np.exp(random.uniform(np.log(style.zoom[0]), np.log(style.zoom[1]), shape))
         middles = style.seats + random.uniform(-style.stray, style.stray, (*shape, 2))
 
         facing = np.arange(4) * directions // 4 - turns[..., None]

@@ -1,0 +1,1 @@
+"""`guard1 augment`: more images of rare taxa, from a CycleGAN."""
