@@ -87,7 +87,7 @@ def check(config_path: Path) -> None:
 @click.command()
 @_config_argument
 def plan(config_path: Path) -> None:
-    """Forecast energy and storage, and the date when the first runs out."""
+    """Forecast energy, storage and airtime, and the date when the battery or the storage runs out."""
     from guard1.config.schema import load_config
     from guard1.mission.plan import make_plan
 
@@ -104,8 +104,8 @@ def plan(config_path: Path) -> None:
     metavar="NAME[@DAY]",
     multiple=True,
     help="Strike halfway, or after DAY days. Repeatable. NAME is camera-hang, camera-unplugged, counter-reset, "
-    "bad-image, lamp-dead, sensors-dead, alarm-dead, clock-reset, weak-battery, leak, disk-full, damaged-log or "
-    "power-cut.",
+    "bad-image, lamp-dead, sensors-dead, alarm-dead, clock-reset, weak-battery, leak, disk-full, damaged-log, "
+    "power-cut, modem-dead, poor-link or cut-mid-send.",
 )
 @click.option(
     "--width",
@@ -114,7 +114,10 @@ def plan(config_path: Path) -> None:
     help="Of the drawn frames. Smaller is quicker, but hides animals.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another seed gives another sea.")
-def simulate(config_path: Path, days: float, out: Path, faults: tuple[str, ...], width: int, seed: int) -> None:
+@click.option("--cycle-days", type=click.FloatRange(0.25, 365), default=1.0, help="How often a float surfaces.")
+def simulate(
+    config_path: Path, days: float, out: Path, faults: tuple[str, ...], width: int, seed: int, cycle_days: float
+) -> None:
     """Rehearse a configuration on emulated devices and a virtual clock."""
     from guard1.config.schema import load_config
     from guard1.sim import simulation
@@ -126,7 +129,9 @@ def simulate(config_path: Path, days: float, out: Path, faults: tuple[str, ...],
     ]
     with _progress_in_days(days) as progress:
         size_px = (width, width * 3 // 4)
-        rehearsal = simulation.simulate(config, days, out, faults=timed, seed=seed, size_px=size_px, progress=progress)
+        rehearsal = simulation.simulate(
+            config, days, out, faults=timed, seed=seed, cycle_days=cycle_days, size_px=size_px, progress=progress
+        )
     click.echo(rehearsal.text())
     click.echo(f"Log:     {out}")
 

@@ -26,6 +26,7 @@ from guard1.config.mission import (
 from guard1.config.reader import read_settings
 from guard1.config.recognition import RecognitionSettings
 from guard1.config.site import Calibration, Metadata
+from guard1.config.telemetry import HostSettings, ModemSettings, TelemetrySettings
 from guard1.config.values import FilePath, Settings, Zone
 from guard1.errors import ConfigError
 
@@ -45,6 +46,9 @@ class Config(Settings, frozen=True, kw_only=True):
     depth_sensor: DepthSensorSettings | None = None
     battery: BatterySettings | None = None
     leak_probe: LeakProbeSettings | None = None
+    telemetry: TelemetrySettings | None = None
+    modem: ModemSettings | None = None
+    host: HostSettings | None = None
     # The zone of the times in EXIF data and in file names.
     camera_time_zone: Zone = "UTC"
     recognition: RecognitionSettings = RecognitionSettings()
@@ -55,10 +59,28 @@ class Config(Settings, frozen=True, kw_only=True):
     def battery_monitor(self) -> BatteryMonitorSettings | None:
         return self.battery.monitor if self.battery else None
 
+    @property
+    def packet_limit_bytes(self) -> int:
+        return min(filter(None, (self.modem and self.modem.link.limit_bytes, self.host and self.host.packet_bytes)))
+
+    @property
+    def depth_bin_m(self) -> int:
+        """Of the packets. 0 for no depth bins."""
+        chosen = self.telemetry and self.telemetry.depth_bin_m
+        return chosen or (10 if self.shooting.depth or self.host else 0)
+
+    def modem_costs(self) -> tuple[float, float, float]:
+        """The watts of a call, the joules of waking for one, and the most joules that one attempt can take."""
+        assert self.modem
+        load_w = self.modem.link.active_w + self.power.board_idle_w
+        wake_j = 0 if self.timer.driver == "resident" else self.power.boot_s * self.power.board_busy_w
+        return load_w, wake_j, (self.modem.start_s + self.modem.link.longest_attempt_s) * load_w
+
     def __post_init__(self) -> None:
         self._check_pins()
         self._check_depth()
         self._check_mission()
+        self._check_telemetry()
         if self.camera:
             self._check_camera(self.camera)
 
@@ -71,6 +93,21 @@ class Config(Settings, frozen=True, kw_only=True):
         days = (-DAY_S, 0, DAY_S)
         if not any(opens + day < end_s and closes + day > start_s for opens, closes in spans for day in days):
             raise ValueError("no shot would be taken: the mission lies wholly outside shooting.windows.")
+
+    def _check_telemetry(self) -> None:
+        modem = self.modem
+        if bool(self.telemetry) != bool(modem or self.host):
+            raise ValueError("telemetry goes with a modem or a host section. Give both, or neither.")
+        if self.host and self.timer.driver != "resident":
+            raise ValueError("a host owns the power, and needs the board to stay up. Set timer.driver to resident.")
+        ports = [section.port for section in (self.camera, modem, self.host) if section and section.port]
+        if len(set(ports)) < len(ports):
+            raise ValueError("the camera, the modem and the host each need a serial port of their own.")
+        if modem and modem.when == "surfaced" and not (modem.surface_pin or self.depth_sensor or self.host):
+            raise ValueError("modem.when: surfaced needs a modem.surface_pin, a depth_sensor or a host.")
+        # One attempt for the counts, and one that is kept for an alert.
+        if modem and modem.daily_wh < (least_wh := 2 * sum(self.modem_costs()[1:]) / 3600):
+            raise ValueError(f"modem.daily_wh would allow no call. Make it at least {least_wh + 0.005:.2f}.")
 
     def _check_pins(self) -> None:
         users: dict[int, str] = {}
@@ -89,9 +126,9 @@ class Config(Settings, frozen=True, kw_only=True):
 
     def _check_depth(self) -> None:
         if gate := self.shooting.depth:
-            if not self.depth_sensor:
-                raise ValueError("shooting.depth needs a depth_sensor section.")
-            if max(gate.min_m or 0, gate.max_m or 0, gate.step_m or 0) > DEPTH_RATING_M:
+            if not (self.depth_sensor or self.host):
+                raise ValueError("shooting.depth needs a depth_sensor or a host section.")
+            if self.depth_sensor and max(gate.min_m or 0, gate.max_m or 0, gate.step_m or 0) > DEPTH_RATING_M:
                 raise ValueError(f"shooting.depth goes past {DEPTH_RATING_M} m, the rating of the MS5837-30BA.")
 
     def _check_camera(self, camera: CameraSettings) -> None:
@@ -121,6 +158,8 @@ class Config(Settings, frozen=True, kw_only=True):
         needed_s = shot_s + 2 + (self.power.camera_start_s if camera.off_between_wakes else 0)
         if (self.shooting.bloom or self.shooting).interval_s < needed_s:
             raise ValueError(f"shooting: the interval is shorter than the {needed_s:g} s that a shot takes.")
+        if self.telemetry and self.telemetry.commands and self.telemetry.commands.shortest_interval_s < needed_s:
+            raise ValueError(f"telemetry.commands.shortest_interval is under the {needed_s:g} s that a shot takes.")
 
 
 def load_config(path: Path | str) -> Config:

@@ -16,7 +16,8 @@ _HIGHEST_30BA_SENSITIVITY = 37000
 
 class Water(NamedTuple):
     depth_m: float
-    temperature_c: float
+    # A host may give the pressure alone.
+    temperature_c: float | None
 
 
 def prom_crc(words: Sequence[int]) -> int:

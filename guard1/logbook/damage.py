@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -131,7 +132,7 @@ def _restore(sound: sqlite3.Connection, line: dict[str, str]) -> None:
     frame_id, time_s = int(line["frame"]), datetime.fromisoformat(line["time"]).timestamp()
     depth_m = float(line["depth_m"]) if line["depth_m"] else None
     count = int(line["count"]) if line["count"] else None
-    taxa = {label: int(number) for label, _, number in (pair.rpartition(":") for pair in line["taxa"].split())}
+    taxa = {label: int(number) for label, number in re.findall(r"(.+?):(\d+)(?: |$)", line["taxa"])}
     sound.execute(
         "INSERT OR IGNORE INTO frames (id, time_s, time_source, file, sha256, size_bytes, lighting, depth_m) "
         "VALUES (?, ?, ?, ?, '', 0, ?, ?)",

@@ -4,6 +4,8 @@ from guard1.records import FEATURE_NAMES
 
 DATABASE_NAME = "log.sqlite"
 FORMAT_VERSION = 1
+# The row of the state table that holds the spare copy of the outbox.
+OUTBOX_STATE_NAME = "outbox"
 
 SCHEMA = f"""
 CREATE TABLE log (

@@ -1,6 +1,7 @@
 """What is due in this wake, and when the next wake is."""
 
 import zlib
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,8 +11,12 @@ from guard1.mission.instrument import Instrument
 from guard1.mission.journal import Journal
 from guard1.mission.pace import interval_in_force_s
 from guard1.mission.schedule import NEVER_S, Schedule, windows_s
-from guard1.mission.sensing import LEAK
+from guard1.mission.sensing import BY_COMMAND, BY_HOST, LEAK
+from guard1.mission.state import Contact
 from guard1.records import iso_time
+
+if TYPE_CHECKING:
+    from guard1.mission.liaison import Liaison
 
 # A batch that is cut short is taken up again at once this many times, and then waits for its next slot.
 _BATCH_TRIES = 3
@@ -28,6 +33,11 @@ class Agenda:
         self._settings_mark = f"{zlib.crc32(msgspec.json.encode(config)):08x}"
         # An external timer keeps its own time, so each of its wakes takes the nearest slot.
         self.slack_s = external_period_s(config) / 2 if config.timer.driver == "external" else 0
+        self.liaison: Liaison | None = None
+        if config.telemetry:
+            from guard1.mission import liaison
+
+            self.liaison = liaison.Liaison(instrument, journal, self.slack_s)
 
     def wait_s(self) -> float:
         """Until something is due."""
@@ -45,12 +55,18 @@ class Agenda:
     def is_over(self) -> bool:
         return self._state.ended or self._journal.now_s() >= (self.shooting_schedule().end_s or NEVER_S)
 
+    def is_finished(self) -> bool:
+        """Whether the mission has ended, and nothing is left to send."""
+        return self._state.next_wake_s >= NEVER_S
+
     def replan(self) -> None:
         """New settings make a batch due, which tells the camera, and may reopen a mission that had ended."""
         state = self._state
         if state.settings_mark != self._settings_mark:
             state.settings_mark, state.next_batch_s = self._settings_mark, 0
             state.ended = False
+            # A person's edit overrules whatever was ordered from afar.
+            state.contact = Contact()
         self.plan_next_wake()
 
     def plan_next_wake(self) -> None:
@@ -61,6 +77,8 @@ class Agenda:
             state.next_wake_s = NEVER_S
         elif self.verdict_is_due():
             state.next_wake_s = 0
+        if self.liaison:
+            state.next_wake_s = min(state.next_wake_s, self.liaison.next_wake_s())
 
     def verdict_is_due(self) -> bool:
         waiting = self._state.verdict_to_blink and self._instrument.lamp and not self._state.paused
@@ -69,6 +87,8 @@ class Agenda:
     def claim_shot(self) -> bool:
         state, schedule, now_s = self._state, self.shooting_schedule(), self._journal.now_s() + self.slack_s
         if not self._instrument.camera_settings.triggered or (state.paused and not self.is_over()):
+            return False
+        if state.ended or state.paused in (BY_COMMAND, BY_HOST):
             return False
         due_s, is_open = state.next_shot_s, schedule.is_open(now_s)
         if due_s is None:
@@ -89,7 +109,7 @@ class Agenda:
 
     def claim_batch(self) -> bool:
         state = self._state
-        if self._journal.now_s() + self.slack_s < state.next_batch_s:
+        if state.ended or self._journal.now_s() + self.slack_s < state.next_batch_s:
             return False
         state.batch_tries += 1
         if state.batch_tries >= _BATCH_TRIES:
@@ -99,13 +119,13 @@ class Agenda:
     def _next_batch_s(self) -> float:
         analysis, now_s = self._config.analysis, self._journal.now_s() + self.slack_s
         from_s = now_s + 0.001
+        schedule = self._schedule(analysis.interval_s, analysis.windows)
+        end_s = schedule.end_s + self.slack_s if schedule.end_s and not self.is_over() else NEVER_S
         if self._state.paused:
-            return now_s + (analysis.interval_s if self._state.paused == LEAK else DAY_S / 4)
+            return min(now_s + (analysis.interval_s if self._state.paused == LEAK else DAY_S / 4), end_s)
         if self._instrument.camera_settings.driver == "chdk":
             # There is nothing to collect before the next shot.
             from_s = self.shooting_schedule().slot_after_s(now_s)
-        schedule = self._schedule(analysis.interval_s, analysis.windows)
-        end_s = schedule.end_s + self.slack_s if schedule.end_s and not self.is_over() else NEVER_S
         # Even with nothing to collect, the instrument looks itself over once a day.
         return min(schedule.first_slot_s(from_s), now_s + max(analysis.interval_s, DAY_S), end_s)
 

@@ -1,4 +1,4 @@
-"""The wake cycle: sense, shoot, collect and count. Each wake does what is due, and works out when the next one is."""
+"""The wake cycle: sense, shoot, collect, count and send. Each wake does what is due, and plans the next."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +16,7 @@ from guard1.mission.forecast import WAKE_EARLY_S
 from guard1.mission.instrument import Instrument
 from guard1.mission.journal import Journal
 from guard1.mission.schedule import NEVER_S
-from guard1.mission.sensing import Senses, depth_allows, sense
+from guard1.mission.sensing import BY_COMMAND, BY_HOST, Senses, depth_allows, read_depth_m, sense
 from guard1.mission.timekeeping import reckon
 from guard1.records import iso_time
 
@@ -54,25 +54,38 @@ class Mission:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.agenda.liaison:
+            self.agenda.liaison.close()
         self.instrument.close()
         self.journal.close()
         # It holds the model, in a reference cycle.
         vars(self).pop("_batches", None)
+
+    def idle(self, duration_s: float) -> None:
+        """Sleep, or listen to the host, who may cut that short."""
+        if self.agenda.liaison and self.config.host:
+            self.agenda.liaison.serve_host(duration_s)
+        else:
+            self.board.clock.sleep(duration_s)
 
     def wake(self) -> bool:
         """Do what is due, and return whether anything was. With nothing due, no device and no file is touched."""
         state, journal = self.state, self.journal
         self._keep_time()
         self.agenda.replan()
+        if self.config.host:
+            self.idle(0)
+            self.agenda.plan_next_wake()
         if self.agenda.wait_s() > 0 and not state.awake:
             return False
         self._note_start()
         senses = sense(self.instrument, journal)
-        self._heed(senses.danger)
-        depth_m = senses.water.depth_m if senses.water else None
+        liaison, depth_m = self.agenda.liaison, senses.depth_m
+        self._heed(senses.danger or (liaison.pause() if liaison else ""))
+        report_due = bool(liaison and liaison.claim_report(depth_m))
         shot_due = self.agenda.claim_shot() and depth_allows(self.config.shooting.depth, depth_m, journal)
         batch_due, blink_due = self.agenda.claim_batch(), self.agenda.verdict_is_due()
-        if not (shot_due or batch_due or blink_due or journal.has_news or self.instrument.timer):
+        if not (shot_due or batch_due or blink_due or report_due or journal.has_news or self.instrument.timer):
             # A parked float passes over slot after slot. While the board stays up, that is not worth the card's wear.
             self.agenda.plan_next_wake()
             return True
@@ -81,6 +94,7 @@ class Mission:
         state.awake = True
         self.agenda.plan_next_wake()
         recorded = journal.commit()
+        self.instrument.meanwhile = self._shoot_if_due
         try:
             if blink_due and recorded:
                 self._blink_verdict()
@@ -88,8 +102,11 @@ class Mission:
                 self._shoot(depth_m)
             if batch_due:
                 self._run_batch(senses)
-            # Whatever leaves the instrument goes here: the counts are in, and the board is still up.
+            if liaison and (batch_due or report_due):
+                self._rest()
+                liaison.report(senses, counted=state.ended or state.next_batch_s > 0)
         finally:
+            self.instrument.meanwhile = None
             self._rest()
         state.awake = False
         self.agenda.plan_next_wake()
@@ -105,6 +122,13 @@ class Mission:
         self._log_readings(sense(self.instrument, self.journal))
         self._rest()
         self.journal.commit()
+
+    def report_now(self) -> None:
+        """Pack everything that is counted, and send what the link and the budget allow, as after recovery."""
+        if liaison := self.agenda.liaison:
+            self.state.contact.summary_wanted, self.state.contact.last_contact_s = True, self.journal.now_s()
+            liaison.report(sense(self.instrument, self.journal), counted=True)
+            self.journal.commit()
 
     def _keep_time(self) -> bool:
         """Reckon the time. Returns whether the board has booted since it was last reckoned."""
@@ -127,6 +151,9 @@ class Mission:
             if lamp := self.instrument.lamp:
                 with journal.minding("lamp-pin"):
                     lamp.off()
+            if modem := self.instrument.modem:
+                with suppress(DeviceError):
+                    modem.hang_up()
             # A killed process may have made a folder and not yet synced its parent.
             for name in (".", "images", "crops"):
                 with suppress(OSError):
@@ -140,10 +167,16 @@ class Mission:
         self._booted = False
 
     def _heed(self, danger: str) -> None:
-        """Danger stops the shooting. What the camera holds is brought to safety first, by one last batch."""
+        """Danger or an order stops the shooting. One last batch brings what the camera holds to safety."""
         state = self.state
         if danger != state.paused:
-            self.journal.event(danger or "resumed", "shooting stops" if danger else f"after {state.paused}")
+            kind = f"paused-by-{danger}" if danger in (BY_COMMAND, BY_HOST) else danger or "resumed"
+            self.journal.event(kind, "shooting stops" if danger else f"after {state.paused}")
+            if state.paused in (BY_COMMAND, BY_HOST):
+                # Slots that were not wanted are not missed.
+                state.next_shot_s, state.camera_shot_s = None, self.journal.now_s()
+            if danger not in ("", BY_HOST):
+                state.contact.summary_wanted, state.contact.next_send_s = True, 0
             state.paused, state.next_batch_s = danger, 0
             state.rescued = False
 
@@ -163,6 +196,15 @@ class Mission:
         state.last_depth_m = depth_m
         notes = msgspec.structs.replace(notes, interval_s=self.agenda.shooting_schedule().interval_s)
         journal.shot(name, msgspec.json.encode(notes))
+
+    def _shoot_if_due(self) -> None:
+        """While the modem is being waited for, so that it never costs a frame."""
+        if self.journal.now_s() >= (self.state.next_shot_s or NEVER_S) and self.agenda.claim_shot():
+            depth_m = read_depth_m(self.instrument, self.journal)
+            if depth_allows(self.config.shooting.depth, depth_m, self.journal):
+                self._shoot(depth_m)
+                self._rest()
+                self.journal.commit()
 
     @cached_property
     def _batches(self) -> "Batches":

@@ -31,7 +31,11 @@ def run_once(mission: Mission) -> str:
     if mission.instrument.timer:
         _arm(mission, max(_alarm_delay_s(mission), mission.config.timer.margin_s))
     state = mission.state
-    outlook = "The mission is over." if state.ended else f"The next wake is at {iso_time(state.next_wake_s)}."
+    outlook = (
+        "The mission is over."
+        if mission.agenda.is_finished()
+        else f"The next wake is at {iso_time(state.next_wake_s)}."
+    )
     faults = f" Faults: {', '.join(state.faults)}; see guard1 status." if state.faults else ""
     return f"{'Done' if worked else 'Nothing was due'}. {outlook}{faults}"
 
@@ -53,9 +57,10 @@ def run_until_halt(mission: Mission, stop: Callable[[], bool] = lambda: False) -
                     with mission.journal.minding("timer"):
                         instrument.timer.done()
                 return Outcome.HALT
-        if mission.state.ended:
+        # A host may come for the last packets at any time.
+        if mission.agenda.is_finished() and not mission.config.host:
             return Outcome.MISSION_OVER
-        clock.sleep(max(min(mission.agenda.wait_s(), nap_s), 0.001))
+        mission.idle(max(min(mission.agenda.wait_s(), nap_s), 0.001))
     return Outcome.STOPPED
 
 
@@ -84,7 +89,7 @@ def _arm(mission: Mission, delay_s: float) -> bool:
     journal, timer = mission.journal, mission.instrument.timer
     was_faulty = "timer" in mission.state.faults
     with journal.minding("timer"):
-        if timer and mission.state.ended:
+        if timer and mission.agenda.is_finished():
             timer.disarm()
         elif timer:
             timer.arm(delay_s)

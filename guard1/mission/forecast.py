@@ -1,5 +1,6 @@
-"""How much energy and storage a day takes, worked out from the figures in the configuration."""
+"""How much energy, storage and airtime a day takes, worked out from the figures in the configuration."""
 
+import math
 from typing import NamedTuple
 
 from guard1.config.mission import DAY_S
@@ -20,12 +21,26 @@ _BLOCK_BYTES = 4096
 # Rows in the log and lines in counts.csv. An object's crop also takes a disk block.
 _LOG_BYTES_PER_FRAME = 500
 _LOG_BYTES_PER_OBJECT = 300 + _BLOCK_BYTES
+# A packet's head, health and checksum, and one bin without and with depth, roughly, at ten animals a bin.
+_PACKET_HEAD_BYTES, _HEALTH_BYTES = 17, 6
+_BIN_BYTES, _DEPTH_BIN_BYTES = 1.1, 1.5
+_PROFILE_M = 250
+
+
+class Traffic(NamedTuple):
+    """For one day, with no failures and no alerts. Credits and airtime are those of the instrument's own modem."""
+
+    packets: float
+    size_bytes: float
+    credits: float
+    airtime_s: float
 
 
 class Forecast(NamedTuple):
     shots_per_day: float
     wh_per_day: dict[str, float]
     bytes_per_day: float
+    traffic: Traffic | None
 
     @property
     def total_wh_per_day(self) -> float:
@@ -68,7 +83,11 @@ def forecast(config: Config, interval_s: float) -> Forecast:
         else:
             camera_s += batches * _MODE_CHANGE_S
     analysis_s = shots * power.analysis_per_frame_s
-    work_s = camera_s + sensors_s + analysis_s
+    traffic = _traffic(config, shots, open_share)
+    airtime_s = traffic.airtime_s if traffic else 0
+    work_s = camera_s + sensors_s + analysis_s + airtime_s
+    if config.modem and config.modem.when == "surfaced":
+        wakes = max(wakes, DAY_S / config.modem.look_every_s)
 
     boots, up_s = _boots_and_uptime_s(config, wakes, work_s, open_share)
     joules = {
@@ -79,10 +98,29 @@ def forecast(config: Config, interval_s: float) -> Forecast:
         "camera": (camera_s if camera.off_between_wakes else DAY_S) * power.camera_w,
         "lamp": lamp_s * power.lamp_w,
     }
+    if modem := config.modem:
+        joules["modem"] = airtime_s * modem.link.active_w + (0 if modem.power_pin else DAY_S - airtime_s) * modem.idle_w
     wh_per_day = {part: energy / 3600 for part, energy in joules.items() if energy}
     on_disk_bytes = max(frame_bytes + _BLOCK_BYTES / 2, _BLOCK_BYTES)
     log_bytes = _LOG_BYTES_PER_FRAME + config.storage.objects_per_frame * _LOG_BYTES_PER_OBJECT
-    return Forecast(shots, wh_per_day, shots * (on_disk_bytes + log_bytes))
+    return Forecast(shots, wh_per_day, shots * (on_disk_bytes + log_bytes), traffic)
+
+
+def _traffic(config: Config, shots: float, open_share: float) -> Traffic | None:
+    """A profiler is taken to cross its range once, and to surface once, in each `telemetry.every`."""
+    if not (settings := config.telemetry):
+        return None
+    calls, gate, modem = DAY_S / settings.every_s, config.shooting.depth, config.modem
+    bins = settings.every_s / settings.bin_s * open_share
+    if config.depth_bin_m:
+        range_m = (gate.max_m or _PROFILE_M) - (gate.min_m or 0) if gate else _PROFILE_M
+        bins += max(range_m, 0) / config.depth_bin_m
+    body_bytes = min(bins, shots / calls) * (_DEPTH_BIN_BYTES if config.depth_bin_m else _BIN_BYTES) + _HEALTH_BYTES
+    packets = math.ceil(body_bytes / (config.packet_limit_bytes - _PACKET_HEAD_BYTES))
+    size_bytes = body_bytes + packets * _PACKET_HEAD_BYTES
+    billed = packets * modem.credits(math.ceil(size_bytes / packets)) if modem else 0
+    airtime_s = modem.start_s + packets * modem.link.usual_attempt_s if modem else 0
+    return Traffic(calls * packets, calls * size_bytes, calls * billed, calls * airtime_s)
 
 
 def _slots_per_day(interval_s: float, windows: tuple[str, ...]) -> float:

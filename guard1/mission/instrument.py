@@ -1,5 +1,6 @@
 """The configured devices, put together. Making them touches no hardware."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from guard1.config.schema import Config, instrument_parts
 from guard1.devices.battery import Ina219
 from guard1.devices.board import Board, Report
 from guard1.devices.camera import Camera
-from guard1.devices.depth import Ms5837
+from guard1.devices.depth import Ms5837, Water
 from guard1.devices.lamp import Lamp
 from guard1.devices.light import light_sensor
 from guard1.devices.pins import InputPin
@@ -19,6 +20,7 @@ from guard1.logbook.files import write_durably
 
 if TYPE_CHECKING:
     from guard1.devices.chdk.camera import ChdkCamera
+    from guard1.devices.modem import Modem
 
 
 class Instrument:
@@ -37,6 +39,29 @@ class Instrument:
         pin = config.timer.maintenance_pin
         self._maintenance_jumper = None if pin is None else InputPin(board, pin, active_high=False)
         self.maintenance_file = Path(config.timer.maintenance_file or self.folder / "maintenance")
+        self.surface_switch = None
+        if (modem := config.modem) and modem.surface_pin:
+            self.surface_switch = InputPin(board, modem.surface_pin, active_high=modem.surfaced_when == "high")
+        # What the host last said of the water, and the uptime until which that holds.
+        self.host_water: tuple[Water | None, float] = None, 0
+        # Called again and again while the modem is being waited for.
+        self.meanwhile: Callable[[], None] | None = None
+
+    @cached_property
+    def modem(self) -> "Modem | None":
+        if not (settings := self.config.modem):
+            return None
+        from guard1.devices.iridium import Iridium
+        from guard1.devices.nm3 import Nm3
+        from guard1.devices.sim800 import Sim800Http, Sim800Sms
+
+        kinds: dict[str, type[Modem]] = {
+            "iridium": Iridium,
+            "sim800-http": Sim800Http,
+            "sim800-sms": Sim800Sms,
+            "nm3": Nm3,
+        }
+        return kinds[settings.driver](self.board, settings, lambda: self.meanwhile() if self.meanwhile else None)
 
     @cached_property
     def chdk(self) -> "ChdkCamera | None":
@@ -76,6 +101,6 @@ class Instrument:
 
     def close(self) -> None:
         devices = (self.lamp, vars(self).get("chdk"), self.light_sensor, self.leak_probe, self._maintenance_jumper)
-        for device in filter(None, devices):
+        for device in filter(None, (*devices, self.surface_switch, vars(self).get("modem"))):
             with suppress(DeviceError):
                 device.close()

@@ -12,6 +12,7 @@ from guard1.devices.board import Report
 from guard1.devices.clock import Clock
 from guard1.errors import DeviceError, LogError
 from guard1.logbook.damage import carry_over, has_vanished, is_damage, set_aside, set_aside_folders
+from guard1.logbook.schema import OUTBOX_STATE_NAME
 from guard1.logbook.writer import Logbook
 from guard1.mission.state import STATE_NAME, MissionState, load_state
 from guard1.mission.timekeeping import vouched_for
@@ -119,7 +120,7 @@ class Journal:
             return None
         with logbook.transaction():
             if logbook.state(STATE_NAME) is None:
-                carry_over(earlier[-1], logbook.database, (STATE_NAME,))
+                carry_over(earlier[-1], logbook.database, (STATE_NAME, OUTBOX_STATE_NAME))
             saved = load_state(logbook.database)
             logbook.set_state(STATE_NAME, msgspec.json.encode(saved or self.state))
         return saved

@@ -16,11 +16,15 @@ _SPARE_TO_QUICKEN = 1.15
 _WORTHWHILE_GAIN = 1.25
 
 
+def usual_interval_s(config: Config, state: MissionState) -> float:
+    return state.contact.interval_s or config.shooting.interval_s
+
+
 def interval_in_force_s(config: Config, state: MissionState) -> float:
     bloom = config.shooting.bloom
     if bloom and state.blooming and state.stretch == 1:
-        return bloom.interval_s
-    return config.shooting.interval_s * state.stretch
+        return min(bloom.interval_s, usual_interval_s(config, state))
+    return usual_interval_s(config, state) * state.stretch
 
 
 def charge_share(discharge_v: tuple[float, ...], battery_v: float) -> float:
@@ -40,7 +44,7 @@ def review_stretch(config: Config, journal: Journal) -> None:
     longest = battery.monitor.max_stretch
 
     def needed_wh(stretch: int) -> float:
-        return forecast(config, config.shooting.interval_s * stretch).total_wh_per_day * days
+        return forecast(config, usual_interval_s(config, state) * stretch).total_wh_per_day * days
 
     def lasts(stretch: int) -> bool:
         return needed_wh(stretch) * (_SPARE_TO_QUICKEN if stretch < state.stretch else 1) <= left_wh

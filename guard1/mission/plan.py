@@ -6,6 +6,7 @@ from guard1.config.mission import DAY_S
 from guard1.config.schema import Config
 from guard1.mission.forecast import Forecast, forecast
 from guard1.records import iso_time
+from guard1.telemetry.wording import so_many
 
 _CENTURY_DAYS = 36500
 
@@ -18,6 +19,8 @@ class Plan(NamedTuple):
     # How long the battery and the storage last.
     lasts_days: dict[str, float]
     depth_gated: bool
+    # The setting that would hold packets back, if any.
+    tight_budget: str
 
     @property
     def falls_short(self) -> bool:
@@ -35,6 +38,20 @@ class Plan(NamedTuple):
             return f"{text}."
         return f"{text}. That is {'before' if self.falls_short else 'after'} the mission's end."
 
+    def _traffic(self) -> list[str]:
+        if not (traffic := self.daily.traffic):
+            return []
+        lines = ["", f"Telemetry: {traffic.size_bytes:.0f} bytes a day, in {so_many(traffic.packets, 'packet')}"]
+        if traffic.credits:
+            lines.append(
+                f"Airtime: {traffic.airtime_s:.0f} s and {so_many(traffic.credits, 'credit')} a day, if none fails"
+            )
+        if traffic.credits and self.mission_days is not None:
+            lines.append(f"The whole mission needs about {so_many(traffic.credits * self.mission_days, 'credit')}.")
+        if self.tight_budget:
+            lines.append(f"That is more than {self.tight_budget} allows, so a backlog would grow.")
+        return lines
+
     def text(self) -> str:
         daily = self.daily
         worst_case = ", if the depth gate lets every shot through; guard1 simulate applies it" * self.depth_gated
@@ -46,6 +63,7 @@ class Plan(NamedTuple):
         if self.mission_days is not None:
             wh, gb = daily.total_wh_per_day * self.mission_days, daily.bytes_per_day * self.mission_days / 1e9
             lines.append(f"The whole mission needs {wh:.0f} Wh and {gb:,.2f} GB.")
+        lines += self._traffic()
         lines.append("")
         if "battery" in self.lasts_days:
             lines.append(f"The battery is empty {self._date(self.lasts_days['battery'])}.")
@@ -66,4 +84,17 @@ def make_plan(config: Config, now_s: float, free_bytes: float | None = None) -> 
     if config.battery:
         lasts_days["battery"] = config.battery.capacity_wh / max(daily.total_wh_per_day, 1e-9)
     mission_days = None if end_s is None else max(end_s - start_s, 0) / DAY_S
-    return Plan(daily, start_s, mission_days, lasts_days, config.shooting.depth is not None)
+    return Plan(
+        daily, start_s, mission_days, lasts_days, config.shooting.depth is not None, _tight_budget(config, daily)
+    )
+
+
+def _tight_budget(config: Config, daily: Forecast) -> str:
+    if not (config.modem and daily.traffic):
+        return ""
+    if daily.traffic.credits > config.modem.daily_credits:
+        return "modem.daily_credits"
+    assert config.telemetry
+    load_w, wake_j, attempt_j = config.modem_costs()
+    needed_j = daily.traffic.airtime_s * load_w + DAY_S / config.telemetry.every_s * wake_j + 2 * attempt_j
+    return "modem.daily_wh" if needed_j > config.modem.daily_wh * 3600 else ""

@@ -107,6 +107,9 @@ class _SelfTest:
             ("camera", self._camera, True),
             ("lamp", self._lamp, instrument.lamp),
             ("shot", self._picture, True),
+            ("modem", self._modem, self._config.modem),
+            ("host port", self._host_port, self._config.host and not instrument.meanwhile),
+            ("command key", self._command_key, self._config.telemetry and self._config.telemetry.commands),
             ("plan", self._plan, True),
         ]
         return ((part, test) for part, test, fitted in tests if fitted)
@@ -237,6 +240,30 @@ class _SelfTest:
             return Grade.FAIL, f"It could not be judged ({', '.join(result.flags)}). {look}"
         size = f"{result.width_px}×{result.height_px}, {len(content) / 1000:.0f} kB"
         return Grade.NOTE if result.flags else Grade.OK, f"{', '.join((size, *result.flags))}. {look}"
+
+    def _modem(self) -> _Graded:
+        assert self._instrument.modem
+        in_reach, detail = self._instrument.modem.test()
+        if switch := self._instrument.surface_switch:
+            if not switch.is_active():
+                return Grade.NOTE, f"{detail}. The surface switch says under water: check modem.surfaced_when."
+            detail += "; the surface switch says surfaced"
+        if in_reach:
+            return Grade.OK, detail
+        return Grade.NOTE, f"It answers, with {detail}. Check again where it has reach."
+
+    def _host_port(self) -> _Graded:
+        """Only on the bench: a running daemon holds the port, and reports it as a fault if it cannot."""
+        host = self._config.host
+        assert host
+        self._instrument.board.open_serial(host.port, host.baud).close()
+        return Grade.OK, f"{host.port} opens. Once guard1 runs, have the host ask for STATUS"
+
+    def _command_key(self) -> _Graded:
+        from guard1.telemetry.commands import read_key
+
+        read_key(self._config)
+        return Grade.OK, "it can be read. Keep a copy on shore"
 
     def _plan(self) -> _Graded:
         plan = make_plan(self._config, self._journal.now_s(), self._instrument.board.free_bytes(self._journal.folder))

@@ -8,6 +8,7 @@ from guard1.mission.instrument import Instrument
 from guard1.mission.journal import Journal
 
 LEAK, LOW_BATTERY = "leak", "low-battery"
+BY_COMMAND, BY_HOST = "command", "host"
 
 # One low reading may be a cold start or a sag.
 _LOW_WAKES = 3
@@ -22,14 +23,14 @@ class Senses(NamedTuple):
     # LEAK, LOW_BATTERY or nothing.
     danger: str
 
+    @property
+    def depth_m(self) -> float | None:
+        return self.water.depth_m if self.water else None
+
 
 def sense(instrument: Instrument, journal: Journal) -> Senses:
     """A dead sensor is logged, and stops nothing."""
-    water = battery_v = None
-    wet = False
-    if instrument.depth_sensor:
-        with journal.minding("depth-sensor"):
-            water = instrument.depth_sensor.read()
+    water, battery_v, wet = _read_water(instrument, journal), None, False
     if instrument.battery_monitor:
         with journal.minding("battery-monitor"):
             battery_v = instrument.battery_monitor.read().battery_v
@@ -38,6 +39,19 @@ def sense(instrument: Instrument, journal: Journal) -> Senses:
             wet = instrument.leak_probe.is_active()
     flat = _is_flat(instrument, journal, battery_v)
     return Senses(water, battery_v, LEAK if wet else LOW_BATTERY if flat else "")
+
+
+def read_depth_m(instrument: Instrument, journal: Journal) -> float | None:
+    water = _read_water(instrument, journal)
+    return water.depth_m if water else None
+
+
+def _read_water(instrument: Instrument, journal: Journal) -> Water | None:
+    if instrument.depth_sensor:
+        with journal.minding("depth-sensor"):
+            return instrument.depth_sensor.read()
+    water, lasts_until_s = instrument.host_water
+    return water if instrument.board.clock.uptime_s() <= lasts_until_s else None
 
 
 def _is_flat(instrument: Instrument, journal: Journal, battery_v: float | None) -> bool:

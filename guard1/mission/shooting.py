@@ -11,6 +11,7 @@ from guard1.devices.light import Light
 from guard1.errors import DeviceError
 from guard1.mission.instrument import Instrument
 from guard1.mission.journal import Journal
+from guard1.mission.sensing import read_depth_m
 from guard1.records import Lighting, TimeSource
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ class Shooter:
             else:
                 self._camera.expose(may_flash=self._instrument.lamp is None)
                 lighting = Lighting.UNKNOWN if dark else Lighting.DAYLIGHT
-            depth_m = self._read_depth_m()
+            # A float has moved on since the wake began.
+            depth_m = read_depth_m(self._instrument, self._journal)
             source = TimeSource.CLOCK if self._journal.state.clock.trusted else TimeSource.UNTRUSTED_CLOCK
             return self._camera.saved_name(), ShotNotes(time_s, source, lighting, ambient.lux, depth_m)
 
@@ -112,13 +114,6 @@ class Shooter:
             with self._journal.minding("light-sensor"):
                 return sensor.read()
         return Light()
-
-    def _read_depth_m(self) -> float | None:
-        """A float has moved on since the wake began."""
-        if sensor := self._instrument.depth_sensor:
-            with self._journal.minding("depth-sensor"):
-                return sensor.read().depth_m
-        return None
 
     def _read_supply(self) -> Supply | None:
         if monitor := self._instrument.battery_monitor:

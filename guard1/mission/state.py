@@ -5,6 +5,8 @@ import sqlite3
 import msgspec
 from msgspec import Struct
 
+from guard1.mission.schedule import NEVER_S
+
 STATE_NAME = "mission"
 
 
@@ -14,9 +16,28 @@ class Reckoning(Struct):
     time_s: float = 0.0
     uptime_s: float = 0.0
     boot_id: str = ""
-    # What must be added to the board's clock. It is 0 while the clock is trusted.
+    # What must be added to the board's clock. It is 0 while the clock is trusted, unless a host gave the time.
     offset_s: float = 0.0
     trusted: bool = True
+
+
+class Contact(Struct):
+    """What a wake must know of telemetry without opening the outbox."""
+
+    next_send_s: float = 0.0
+    next_look_s: float = NEVER_S
+    surfaced: bool = False
+    last_contact_s: float = 0.0
+    # Everything counted is to be packed as soon as the batch is done, down to the last partial bin.
+    summary_wanted: bool = False
+    # The mission has ended, and its last packet is delivered or given up.
+    finished: bool = False
+    # By remote command.
+    interval_s: float | None = None
+    paused_until_s: float = 0.0
+    stopped_by_host: bool = False
+    # Position and cycle.
+    from_host: dict[str, float] = {}
 
 
 class MissionState(Struct):
@@ -32,13 +53,14 @@ class MissionState(Struct):
     batch_tries: int = 0
     readings_logged_s: float = 0.0
     ended: bool = False
-    # Why nothing is being shot: "leak", "low-battery" or nothing.
+    # Why nothing is being shot: "leak", "low-battery", "command", "host" or nothing.
     paused: str = ""
     # Whether the camera has been emptied since the pause began.
     rescued: bool = False
     # What is wrong now, by part. A fault is logged when it begins and when it ends.
     faults: dict[str, str] = {}
     verdict_to_blink: bool = True
+    contact: Contact = msgspec.field(default_factory=Contact)
 
     dark: bool = False
     # The sensors that have been seen to notice the lamp, and so can tell when it fails.

@@ -35,6 +35,8 @@ class Status(Struct, frozen=True, kw_only=True):
     readings: dict[str, float]
     events: list[tuple[float, str, str]]
     logs_set_aside: int
+    # Empty without telemetry.
+    outbox: str
 
     def text(self) -> str:
         rows = [
@@ -45,6 +47,7 @@ class Status(Struct, frozen=True, kw_only=True):
             ("Period", " to ".join(map(iso_time, self.span_s or ()))),
             ("Flags", ", ".join(f"{flag} {frames}" for flag, frames in sorted(self.flags.items()))),
             ("Readings", ", ".join(f"{name} {value:.12g}" for name, value in sorted(self.readings.items()))),
+            ("Outbox", self.outbox),
             ("Set aside", f"{self.logs_set_aside} damaged logs, included above" if self.logs_set_aside else ""),
             *(("Fault", f"{part}: {cause}") for part, cause in self.faults.items()),
             *(("Event", f"{iso_time(time_s)} {kind} {detail}") for time_s, kind, detail in self.events),
@@ -89,7 +92,15 @@ def _read_status(folder: Path, now_s: float, *, verify: bool) -> Status:
             readings=dict(reversed(readings.fetchall())),
             events=[tuple(row) for row in reversed(events.fetchall())],
             logs_set_aside=len(databases) - 1,
+            outbox=_outbox(folder, current) if state and state.contact.next_send_s else "",
         )
+
+
+def _outbox(folder: Path, database: sqlite3.Connection) -> str:
+    from guard1.telemetry.outbox import read_ledger
+
+    ledger = read_ledger(folder, database)
+    return ledger.text() if ledger else ""
 
 
 def _newest_good_s(database: sqlite3.Connection) -> float | None:
@@ -107,7 +118,7 @@ def _health(config: Config, state: MissionState, newest_good_s: float | None, no
     shots, batches = (
         Schedule(interval_s, mission.start_s, mission.end_s, windows_s(windows)) if trusted else Schedule(interval_s)
         for interval_s, windows in [
-            (config.shooting.interval_s * state.stretch, config.shooting.windows),
+            ((state.contact.interval_s or config.shooting.interval_s) * state.stretch, config.shooting.windows),
             (config.analysis.interval_s, config.analysis.windows),
         ]
     )

@@ -28,6 +28,11 @@ def vouched_for(clock: Clock, timer: WakeTimer | None = None) -> Reckoning:
     return Reckoning(now_s, clock.uptime_s(), clock.boot_id(), trusted=is_plausible(now_s))
 
 
+def told(time_s: float, clock: Clock) -> Reckoning:
+    """A host's time. The daemon may not set the board's clock, so it keeps the difference."""
+    return Reckoning(time_s, clock.uptime_s(), clock.boot_id(), time_s - clock.now_s())
+
+
 def reckon(
     last: Reckoning, clock: Clock, planned_wake_s: float, end_s: float | None, timer: WakeTimer | None = None
 ) -> tuple[Reckoning, str]:
@@ -41,7 +46,7 @@ def reckon(
         expected_s = last.time_s + raw.uptime_s - last.uptime_s
     else:
         expected_s = max(last.time_s + raw.uptime_s, min(planned_wake_s, last.time_s + DAY_S))
-    agrees = last.offset_s and abs(raw.time_s - expected_s) <= _STEP_TOLERANCE_S
+    agrees = last.offset_s and not last.trusted and abs(raw.time_s - expected_s) <= _STEP_TOLERANCE_S
     if raw.trusted and (agrees or not is_plausible(expected_s) or clock.is_synchronised()):
         moved_s = raw.time_s - expected_s
         stepped = not last.trusted or (same_boot and abs(moved_s) > _STEP_TOLERANCE_S)

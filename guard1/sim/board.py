@@ -23,13 +23,17 @@ from guard1.sim.chips import Bh1750Chip, EmulatedBus, Ina219Chip, Ms5837Chip, Ts
 from guard1.sim.clock import VirtualClock
 from guard1.sim.disk import EmulatedDisk
 from guard1.sim.gpio import WiredPins
+from guard1.sim.modems import emulated_modem
 from guard1.sim.photographs import Shot, encode_jpeg
+from guard1.sim.profiler import EmulatedHost, Profile
 from guard1.sim.rtc import EmulatedRtc
 from guard1.sim.sea import Sea
+from guard1.sim.station import Station
 from guard1.sim.usb_port import UsbPort
 
 _MOORING_DEPTH_M = 20
 _COMPARATOR_LUX = 70
+_AFLOAT_M = 0.5
 # A battery holds a little more below the voltage at which the instrument stops.
 _LAST_SHARE = 0.02
 
@@ -44,11 +48,6 @@ class Photograph(NamedTuple):
     lit: bool
 
 
-def float_depth_m(age_s: float) -> float:
-    """A float that profiles once a day: down at 0.1 m/s, parked at 250 m, up at 0.05 m/s, and an hour afloat."""
-    return float(np.interp(age_s % DAY_S, (0, 2500, DAY_S - 8600, DAY_S - 3600), (0, 250, 250, 0)))
-
-
 class EmulatedBoard:
     def __init__(self, config: Config, sea: Sea, card: Card, start_s: float) -> None:
         self.config = config
@@ -61,8 +60,13 @@ class EmulatedBoard:
         self.capacity_wh = config.battery.capacity_wh if config.battery else math.inf
         self.on_photograph: Callable[[Photograph], None] = lambda photograph: None
         self.depth_m: Callable[[], float] = lambda: config.metadata.depth_m or _MOORING_DEPTH_M
-        if config.shooting.depth:
-            self.depth_m = lambda: float_depth_m(self.clock.true_s - start_s)
+        self.profile = Profile(self.clock, start_s)
+        modem = config.modem
+        if config.shooting.depth or config.host or (modem and modem.when == "surfaced"):
+            self.depth_m = self.profile.depth_m
+        self.station = Station(instrument_parts(config)[0], self._is_in_reach)
+        self.modem = emulated_modem(self.clock, self.station, modem) if modem else None
+        self.host = EmulatedHost(self.clock, self.profile, self.station) if config.host else None
         # Faults, and how much of the lamp's light comes back to the sensor.
         self.lamp_works = True
         self.wet = False
@@ -78,7 +82,6 @@ class EmulatedBoard:
         self._start_s = start_s
         self._camera = instrument_parts(config)[1]
         self._camera_runs = True
-        self._image_bytes = 1
         power = config.power
         self._board_w = {"board halted": power.board_halted_w, "board awake": power.board_idle_w}
         body = ChdkBody(self.clock, card, power, self._lux, self._photograph)
@@ -104,6 +107,8 @@ class EmulatedBoard:
             chips[monitor.address] = Ina219Chip(self._supply, monitor.shunt_ohm)
         if probe := config.leak_probe:
             inputs[probe.pin] = lambda: self.wet == (probe.wet_when == "high")
+        if (modem := config.modem) and modem.surface_pin:
+            inputs[modem.surface_pin] = lambda: self._is_in_reach() == (modem.surfaced_when == "high")
         if config.timer.driver == "witty-pi-4":
             chips[0x08] = self.witty
 
@@ -117,9 +122,12 @@ class EmulatedBoard:
         return self.usb
 
     def open_serial(self, port: str, baud: int) -> SerialPort:
+        for settings, device in ((self.config.modem, self.modem), (self.config.host, self.host)):
+            if settings and device and port == settings.port:
+                return device.open()
         if port != self._camera.port or not self.usb.plugged:
             raise DeviceError(f"The serial port {port} cannot be opened: no such device")
-        return EmulatedBridge(self.clock, self.card, baud, self.config.storage.frame_kb * 1000 / self._image_bytes)
+        return EmulatedBridge(self.clock, self.card, baud, self.config.storage.frame_kb * 1000)
 
     def read_attribute(self, path: Path) -> str:
         return self.rtc.read(path.name)
@@ -166,7 +174,12 @@ class EmulatedBoard:
     def is_flat(self) -> bool:
         return self.charge_share <= (-_LAST_SHARE if self.config.battery_monitor else 0)
 
+    def _is_in_reach(self) -> bool:
+        return bool(self.config.modem and self.config.modem.when == "always") or self.depth_m() < _AFLOAT_M
+
     def _follow_pins(self) -> None:
+        if self.modem and (modem := self.config.modem):
+            self.modem.set_power(modem.power_pin is None or modem.power_pin in self.pins.high)
         pin = self._camera.power_pin
         self.usb.set_power(pin is None or (pin in self.pins.high) != self._camera.power_normally_on)
 
@@ -177,6 +190,8 @@ class EmulatedBoard:
             loads.append(("camera", power.camera_w))
         if self.lamp_is_lit:
             loads.append(("lamp", power.lamp_w))
+        if self.modem and self.modem.powered:
+            loads.append(("modem", self.modem.load_w))
         return loads
 
     def _drain(self, duration_s: float) -> None:
@@ -202,7 +217,6 @@ class EmulatedBoard:
         time_s, depth_m, lit = self.clock.true_s, self.depth_m(), self.lamp_is_lit or shot.flash
         scene = self._sea.photograph(time_s, lamp_on=lit, depth_m=depth_m)
         content = encode_jpeg(scene.grey, shot)
-        self._image_bytes = len(content)
         if self.spoil_next_image:
             content, self.spoil_next_image = content[: len(content) // 2], False
         self.on_photograph(Photograph(time_s, hashlib.sha256(content).hexdigest(), len(scene.animals), depth_m, lit))

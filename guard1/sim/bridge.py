@@ -16,13 +16,15 @@ def _block(number: int, data: bytes, padding: bytes) -> bytes:
 
 
 class EmulatedBridge:
-    """One opening of the port. `slowdown` is how much larger than the emulator's images the real ones would be."""
+    """One opening of the port. Each image takes as long as one of `frame_bytes` would, if that is given."""
 
-    def __init__(self, clock: VirtualClock, card: Card, baud: int, slowdown: float = 1) -> None:
+    def __init__(self, clock: VirtualClock, card: Card, baud: int, frame_bytes: float | None = None) -> None:
         self.timeout: float | None = 1
         self._clock = clock
         self._card = card
-        self._byte_s = 10 / baud * slowdown
+        self._baud = baud
+        self._frame_bytes = frame_bytes
+        self._byte_s = 10 / baud
         self._unread = bytearray()
         self._dialogue = self._send_all()
         next(self._dialogue)
@@ -31,6 +33,7 @@ class EmulatedBridge:
         """Yields what it sends, and is given each byte that comes back."""
         for path in self._card.images():
             content = path.read_bytes()
+            self._byte_s = 10 / self._baud * (self._frame_bytes or len(content)) / max(len(content), 1)
             header = f"{path.name}\0{len(content)} {int(path.stat().st_mtime):o}".encode()
             yield from self._await_invitation()
             yield from self._until_acknowledged(_block(0, header, b"\0"))

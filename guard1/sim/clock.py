@@ -6,6 +6,13 @@ from contextlib import contextmanager
 from itertools import count
 
 
+class PowerCut(BaseException):
+    """Unwinds the daemon, wherever it is."""
+
+    def __init__(self, outage_s: float = 1200) -> None:
+        self.outage_s = outage_s
+
+
 class VirtualClock:
     def __init__(self, true_s: float, on_passing: Callable[[float], None] = lambda duration_s: None) -> None:
         """`on_passing` hears of each stretch of time in which nothing changes."""
@@ -39,12 +46,16 @@ class VirtualClock:
     def after(self, delay_s: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._planned, (self.true_s + delay_s, next(self._order), action))
 
-    def sleep(self, duration_s: float) -> None:
+    def sleep(self, duration_s: float, until: Callable[[], bool] = lambda: False) -> None:
         end_s = self.true_s + duration_s
+        if until():
+            return
         while self._planned and self._planned[0][0] <= end_s:
             due_s, _, action = heapq.heappop(self._planned)
             self._pass_until(due_s)
             action()
+            if until():
+                return
         self._pass_until(end_s)
 
     def _pass_until(self, time_s: float) -> None:

@@ -11,6 +11,7 @@ from guard1.logbook.counts_csv import CSV_NAME
 from guard1.logbook.reader import read_log
 from guard1.logbook.schema import DATABASE_NAME
 from guard1.sim.simulation import TRUTH_NAME, simulate
+from guard1.sim.station import RECEIVED_NAME
 
 _CONFIG = Path(__file__).with_name("demo.yaml")
 _HOURS_PER_ROW = 3
@@ -43,6 +44,7 @@ def run_demo(out: Path, progress: Callable[[float], None] = lambda days_done: No
             f"Log:             {out / DATABASE_NAME}",
             f"Counts:          {out / CSV_NAME}",
             f"Annotated frame: {out / 'annotated.jpg'}",
+            f"Satellite:       guard1 decode {shlex.quote(str(out / RECEIVED_NAME))}/*.sbd",
             f"Next:            guard1 report {shlex.quote(str(out))} --out report.html",
         ]
     )

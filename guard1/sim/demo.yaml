@@ -29,6 +29,15 @@ battery:
 timer:
   driver: witty-pi-4
 
+# The modem is in a buoy above the camera.
+telemetry:
+  instrument_id: 1
+modem:
+  driver: iridium
+  port: /dev/ttyUSB0
+  when: always
+  power_pin: 25
+
 # These describe the simulated sea, and fit no real camera.
 calibration:
   field_of_view_deg: 54

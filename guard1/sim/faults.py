@@ -5,14 +5,11 @@ from collections.abc import Callable
 from guard1.config.schema import instrument_parts
 from guard1.logbook.schema import DATABASE_NAME
 from guard1.sim.board import EmulatedBoard
+from guard1.sim.clock import PowerCut
 from guard1.sim.usb_port import Hang
 
 _YEAR_2000_S = 946_684_800
 _UNPLUGGED_S = 3 * 3600
-
-
-class PowerCut(BaseException):
-    """Unwinds the daemon, wherever it is."""
 
 
 def _unplug_camera(board: EmulatedBoard) -> None:
@@ -55,6 +52,19 @@ def _cut_power(board: EmulatedBoard) -> None:
     raise PowerCut
 
 
+def _kill_modem(board: EmulatedBoard) -> None:
+    if board.modem:
+        board.modem.dead = True
+
+
+def _cut_power_mid_send(board: EmulatedBoard) -> None:
+    def strike() -> None:
+        board.station.on_attempt = lambda: None
+        board.clock.after(2, lambda: _cut_power(board))
+
+    board.station.on_attempt = strike
+
+
 FAULTS: dict[str, Callable[[EmulatedBoard], None]] = {
     "camera-hang": lambda board: setattr(board.usb, "hang_in_download", Hang.UNTIL_POWER_CYCLE),
     "camera-unplugged": _unplug_camera,
@@ -69,4 +79,7 @@ FAULTS: dict[str, Callable[[EmulatedBoard], None]] = {
     "disk-full": _fill_disk,
     "damaged-log": _damage_log,
     "power-cut": _cut_power,
+    "modem-dead": _kill_modem,
+    "poor-link": lambda board: setattr(board.station, "failure_share", 0.3),
+    "cut-mid-send": _cut_power_mid_send,
 }

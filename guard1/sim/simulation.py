@@ -24,14 +24,16 @@ from guard1.mission.status import Status, read_status
 from guard1.records import iso_time
 from guard1.sim.board import EmulatedBoard, Photograph
 from guard1.sim.card import Card
-from guard1.sim.faults import FAULTS, PowerCut
+from guard1.sim.clock import PowerCut
+from guard1.sim.faults import FAULTS
 from guard1.sim.sea import Sea
+from guard1.telemetry.received import read_packets
+from guard1.telemetry.wording import so_many
 
 TRUTH_NAME = "truth.csv"
 
 # The instrument is switched on this long before a mission with a set start.
 _ON_DECK_S = 300
-_OUTAGE_S = 1200
 
 
 class Simulation:
@@ -74,21 +76,25 @@ class Simulation:
                     self._boots_s = clock.true_s + (board.power_off() or math.inf)
                 elif outcome is Outcome.MISSION_OVER:
                     clock.sleep(end_s - clock.true_s)
-            except PowerCut:
+            except PowerCut as cut:
                 board.power_off()
                 board.usb.set_power(False)
-                self._boots_s = clock.true_s + _OUTAGE_S
-                clock.after(_OUTAGE_S, board.pins.lose_power)
+                self._boots_s = clock.true_s + cut.outage_s
+                clock.after(cut.outage_s, board.pins.lose_power)
 
     def recover(self) -> None:
-        """As on deck: whatever is still on the camera is collected and counted."""
+        """As on deck: whatever is still on the camera is collected, counted and sent."""
         self.board.stop_camera()
+        self.board.profile.on_deck = bool(self.config.telemetry)
         if self._boots_s is not None:
             self._boots_s = None
             self.board.clock.reboot()
         with suppress(PowerCut), self.mission() as mission:
             if not mission.state.ended:
                 mission.collect_now()
+            mission.report_now()
+            if self.board.host:
+                self.board.host.empty_on_deck(mission.idle)
 
 
 class Rehearsal(NamedTuple):
@@ -98,6 +104,8 @@ class Rehearsal(NamedTuple):
     used_wh: dict[str, float]
     battery_flat: bool
     status: Status
+    # What the station received. Empty without telemetry.
+    ashore: str
 
     def text(self) -> str:
         status = self.status
@@ -106,6 +114,7 @@ class Rehearsal(NamedTuple):
             f"Days:    {self.days:.4g} simulated" + ", until the battery was flat" * self.battery_flat,
             f"Frames:  {status.frames} logged of {self.photographs} taken, {status.frames - status.judged} not judged",
             f"Animals: {status.animals} counted, {self.true_animals} true",
+            *([f"Ashore:  {self.ashore}"] if self.ashore else []),
             f"Energy:  {sum(self.used_wh.values()):.1f} Wh ({energy})",
             f"Health:  {status.health}",
             *(f"Fault:   {part}: {cause}" for part, cause in status.faults.items()),
@@ -121,10 +130,14 @@ def simulate(
     *,
     faults: Sequence[tuple[str, float]] = (),
     seed: int = 0,
+    cycle_days: float = 1,
     size_px: tuple[int, int] = (640, 480),
     progress: Callable[[float], None] = lambda days_done: None,
 ) -> Rehearsal:
-    """Write a deployment folder, with the true counts in truth.csv. Each fault is a name and the day it strikes."""
+    """Write a deployment folder, with the true counts in truth.csv. Each fault is a name and the day it strikes.
+
+    A float surfaces every `cycle_days`. What a modem or a host sends lands in the folder `received`.
+    """
     config = replace(config, data_folder=str(out.absolute()))
     instrument_parts(config)
     for name, _ in faults:
@@ -143,6 +156,7 @@ def simulate(
         switched_on_s = start_s - (_ON_DECK_S if config.mission.start_s else 0)
         simulation = Simulation(config, Card(Path(card)), switched_on_s, Sea(seed, *size_px, start_s=start_s))
         board = simulation.board
+        board.profile.cycle_s = cycle_days * DAY_S
         # An instrument with a lamp tests itself at its first start, with a shot that is no part of the series.
         self_tests = iter([bool(config.lamp)])
 
@@ -166,4 +180,15 @@ def simulate(
         used_wh, days_done, flat = dict(board.used_wh), min((board.clock.true_s - start_s) / DAY_S, days), board.is_flat
         if not flat:
             simulation.recover()
-    return Rehearsal(days_done, taken, animals, used_wh, flat, read_status(out, board.clock.now_s()))
+    ashore = _ashore(board.station.folder) if config.telemetry else ""
+    return Rehearsal(days_done, taken, animals, used_wh, flat, read_status(out, board.clock.now_s()), ashore)
+
+
+def _ashore(received: Path) -> str:
+    packets = read_packets([received]).packets if received.exists() else []
+    bins = [each for packet in packets if packet.counts for each in packet.counts.bins]
+    frames, animals = sum(each.usable + each.unusable for each in bins), sum(each.count for each in bins)
+    alerts = sum(packet.alert is not None for packet in packets)
+    return (
+        f"{animals} animals in {frames} frames, and {so_many(alerts, 'alert')}, from {so_many(len(packets), 'packet')}"
+    )

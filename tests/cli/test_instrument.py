@@ -51,6 +51,12 @@ def test_the_demo_counts_a_day_and_a_night(tmp_path):
     assert {row["lighting"] for row in frames} == {"daylight", "lamp"}
     assert f"Animals: {sum(int(row['count']) for row in frames)} counted" in output
     assert output.splitlines()[-1].endswith(f"guard1 report {tmp_path} --out report.html")
+    received = sorted(tmp_path.glob("received/*.sbd"))
+    series = list(csv.DictReader(guard1("decode", *received).stdout.splitlines()))
+    assert len(series) == 24
+    for column in ("count", "unknowns"):
+        assert sum(int(row[column]) for row in series) == sum(int(row[column]) for row in frames)
+    assert sum(int(row["frames"]) for row in series) == 288
     assert (tmp_path / "annotated.jpg").stat().st_size > 1000
     assert "finished" in guard1("status", tmp_path).stdout
     assert "is not empty" in guard1("demo", "--out", tmp_path, status=1).stderr
@@ -107,6 +113,16 @@ def test_once_counts_what_is_there_and_then_idles_without_heavy_imports(bench):
         assert not imported & {"numpy", "cv2", "tqdm", "PIL", "gpiozero", "usb"}
     bench.write_text("camera: [")
     assert "Faults: configuration" in in_own_process("run", bench, "--once")[0]
+
+
+def test_an_idle_wake_with_telemetry_opens_neither_the_outbox_nor_the_modem(bench):
+    modem = f"modem: {{driver: iridium, port: {bench.parent / 'absent'}, when: always}}"
+    bench.write_text(f"{bench.read_text().replace('1 min', '1000 weeks')}telemetry: {{instrument_id: 1}}\n{modem}\n")
+    (bench.parent / "incoming/a.jpg").unlink()
+    assert "Faults: modem" in in_own_process("run", bench, "--once")[0]
+    output, imported = in_own_process("run", bench, "--once")
+    assert output.startswith("Nothing was due")
+    assert not imported & {"numpy", "serial", "guard1.telemetry", "guard1.devices.modem"}
 
 
 def test_a_broken_configuration_with_no_good_one_before_it_is_an_error(tmp_path):

@@ -51,6 +51,18 @@ power:                         # measure your own, at the battery
   camera_w: 1.5
   lamp_w: 10
 
+# A float is often never recovered, so send its counts ashore: see docs/telemetry.md.
+# telemetry:
+#   instrument_id: 1
+#   depth_bin_m: 10
+# modem:                       # its own, used at the surface...
+#   driver: iridium
+#   port: /dev/ttyUSB0
+#   when: surfaced
+#   power_pin: 25
+# host:                        # ...or the float's, which can give the pressure too: see docs/host-port.md
+#   port: /dev/ttyAMA0
+
 # Counts become individuals per m³ only with your own measurements. They can be added after recovery.
 # calibration:
 #   field_of_view_deg: 54

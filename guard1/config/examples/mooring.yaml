@@ -77,6 +77,16 @@ power:                         # rough figures for a Pi Zero 2 W: measure your o
   analysis_per_frame: 1 s
   dark_share: 0.5              # of the shots, those that need the lamp
 
+# With a surface buoy, counts and alerts can be sent ashore: see docs/telemetry.md.
+# telemetry:
+#   instrument_id: 1
+#   alerts: {bloom_per_frame: 2}
+# modem:
+#   driver: iridium            # or sim800-http, sim800-sms or nm3
+#   port: /dev/ttyUSB0
+#   when: always
+#   power_pin: 25
+
 # Counts become individuals per m³ only with your own measurements. They can be added after recovery.
 # calibration:
 #   field_of_view_deg: 54      # across the frame's width, in air
