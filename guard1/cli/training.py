@@ -61,7 +61,7 @@ _learning = _together(
     "--start", metavar="MODEL", help="Networks: train this model further.  [default for a deployment: cascade]"
 )
 @click.option(
-    "--width", type=click.FloatRange(0.01, 2), help="Detectors: 1 gives the paper's channels.  [default: 0.125]"
+    "--width", type=click.FloatRange(0.01, 2), help="Detectors: 1 gives the paper's channels.  [default: 0.1875]"
 )
 @click.option(
     "--size", type=click.IntRange(64, 2048), help="Detectors: input in pixels.  [default: 320; for specimens 192]"
@@ -151,7 +151,7 @@ def compare(data: Path, as_json: bool, plot: Path, per_class: int, folds: int, s
 @_JOBS
 @_GROUP_BY
 @_SEED
-@click.option("--epochs", type=click.IntRange(1, 100_000), help="Passes over the rare animals.  [default: up to 60]")
+@click.option("--epochs", type=click.IntRange(1, 100_000), help="Passes over the rare animals.  [default: about 40]")
 def augment(data: Path, out: Path | None, **options: Any) -> None:
     """Top up rare taxa with images from a CycleGAN.
 

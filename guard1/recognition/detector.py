@@ -20,7 +20,7 @@ ANCHORS_PER_SCALE = 3
 UNIT_GREY = 64
 _LOWEST_SCORE = 0.02
 # Boxes that overlap by more than this are one animal, whatever they call it.
-_SAME_ANIMAL = 0.5
+_SAME_ANIMAL = 0.45
 # Bounds the time that suppression takes.
 _MOST_PROPOSALS = 10_000
 

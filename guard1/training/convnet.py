@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from guard1.recognition.network import Network
 
-_OPSET = 17
-_IR_VERSION = 8
+OPSET = 17
+IR_VERSION = 8
 
 
 class Architecture(NamedTuple):
@@ -78,7 +78,7 @@ def frozen(net: ConvNet) -> Network:
             if value is not None
         ],
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     return Network(crop_px=net.crop_px, onnx=model.SerializeToString())
 
 

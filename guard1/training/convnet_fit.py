@@ -1,6 +1,7 @@
 """Fitting the convolutional classifier. Nothing in a step waits for the device, so a GPU stays busy."""
 
 import math
+from collections import defaultdict
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -82,7 +83,7 @@ def fit_network(
                 net.zero_grad()
                 loss.backward()  # type: ignore[no-untyped-call]
                 optimiser.step()
-                _orthogonal_step(
+                orthogonal_step(
                     momenta, schedule.orthogonal_rate * optimiser.param_groups[0]["lr"] / schedule.learning_rate
                 )
                 cycle.step()
@@ -93,17 +94,26 @@ def fit_network(
 
 
 @torch.no_grad()
-def _orthogonal_step(momenta: dict[Parameter, Tensor], rate: float) -> None:
+def orthogonal_step(momenta: dict[Parameter, Tensor], rate: float) -> None:
     linear, cubic, quintic = _NEWTON_SCHULZ
-    for filters, momentum in momenta.items():
-        gradient = cast(Tensor, filters.grad)
-        step = (gradient + _MOMENTUM * momentum.mul_(_MOMENTUM).add_(gradient)).flatten(1)
-        step = step / (step.norm() + 1e-7)
+    # Layers of one shape go together, since a deep network's many small products cost more to launch than to do.
+    alike = defaultdict(list)
+    for filters in momenta:
+        alike[filters.shape].append(filters)
+    for shape, layers in alike.items():
+        gradients, own = [cast(Tensor, filters.grad) for filters in layers], [momenta[filters] for filters in layers]
+        for momentum, gradient in zip(own, gradients, strict=True):
+            torch.add(gradient, momentum, alpha=_MOMENTUM, out=momentum)
+        step = torch.stack(gradients).add_(torch.stack(own), alpha=_MOMENTUM).flatten(2)
+        step = step / (step.norm(dim=(1, 2), keepdim=True) + 1e-7)
         for _ in range(_ROUNDS):
-            gram = step @ step.T
-            step = linear * step + (cubic * gram + quintic * gram @ gram) @ step
+            gram = step @ step.mT
+            step = step.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), step, beta=linear)
         # Batch normalisation undoes the filters' scale, so holding it fixed keeps `rate` a relative change.
-        filters.mul_(len(filters) ** 0.5 / filters.norm()).sub_(step.view(filters.shape), alpha=rate)
+        weights = torch.stack([*layers]).flatten(2)
+        weights = weights * (shape[0] ** 0.5 / weights.norm(dim=(1, 2), keepdim=True)) - rate * step
+        for filters, changed in zip(layers, weights.reshape(-1, *shape), strict=True):
+            filters.copy_(changed)
 
 
 def _draw_shares(labels: Floats, weights: Floats | None, balance: float) -> Floats:

@@ -166,7 +166,7 @@ def main():
     parser.add_argument("source", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--parallel", type=int, default=1, help="models to train at once, each on one core")
-    parser.add_argument("--epochs", type=int, default=80, help="over the real images")
+    parser.add_argument("--epochs", type=int, default=64, help="over the real images")
     parser.add_argument("--cyclegan-epochs", type=int)
     parser.add_argument("--width", type=float)
     parser.add_argument("--size", type=int)

@@ -32,9 +32,9 @@ from guard1.training.options import DEFAULTS, Options
 from guard1.training.pictures import Pictured, map_pictures
 from guard1.vision.decode import decode
 
-# By default, though no more steps than two cores take in about ten minutes.
-_EPOCHS = 60
-_MOST_STEPS = 2000
+# By default, and within these numbers of steps.
+_EPOCHS = 40
+_STEPS = (400, 3000)
 _FULL_SIZE_PX = 1 << 20
 
 
@@ -104,7 +104,7 @@ def _generate(items: Sequence[Pictured], wanted: Mapping[str, int], folder: Path
     labels, taxa = np.unique([str(cutout.mark.label) for cutout in cutouts], return_inverse=True)
     steps = -(-(options.epochs or _EPOCHS) * len(cutouts) // BATCH_SIZE)
     images = np.array([cutout.image for cutout in cutouts])
-    generator = fit_cyclegan(images, taxa, steps if options.epochs else min(steps, _MOST_STEPS), options.seed)
+    generator = fit_cyclegan(images, taxa, steps if options.epochs else int(np.clip(steps, *_STEPS)), options.seed)
 
     random = np.random.default_rng(options.seed)
     for taxon, label in enumerate(labels.tolist()):

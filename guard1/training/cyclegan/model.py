@@ -15,14 +15,18 @@ BATCH_SIZE = 4
 _CHANNELS = 12
 _TAXON_CHANNELS = 3
 _CYCLE_WEIGHT = 10.0
-_RATE = 4e-4
+_RATE = 1e-3
+# Training sees patches, which is quicker. The networks see no further than this anyway.
+_PATCH_PX = 40
 # A sketch is a real image, blurred, with each point moved by about this share of its side.
-_BEND = 0.03
-_BLUR_PX = 1.5
+_BEND = 0.025
+_BLUR_PX = 1.2
 
 
 def _unit(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 2 + stride, stride, 1), nn.LeakyReLU(0.2, inplace=True))
+    convolution = nn.Conv2d(inputs, outputs, 2 + stride, stride, 1)
+    nn.init.kaiming_normal_(convolution.weight, 0.2)
+    return nn.Sequential(convolution, nn.LeakyReLU(0.2, inplace=True))
 
 
 class _Told(nn.Module):
@@ -31,6 +35,7 @@ class _Told(nn.Module):
     def __init__(self, taxa: int, *layers: nn.Module) -> None:
         super().__init__()
         self.codes = nn.Embedding(taxa, _TAXON_CHANNELS)
+        nn.init.normal_(self.codes.weight, std=0.05)
         self.layers = nn.Sequential(_unit(1 + _TAXON_CHANNELS, _CHANNELS), *layers)
 
     def forward(self, images: Tensor, taxa: Tensor) -> Tensor:
@@ -50,6 +55,8 @@ class Generator(nn.Module):
         self.blocks = nn.ModuleList(nn.Sequential(_unit(wide, wide), nn.Conv2d(wide, wide, 3, 1, 1)) for _ in range(2))
         self.up = nn.Sequential(_unit(wide, _CHANNELS), nn.Upsample(scale_factor=2))
         self.last = nn.Sequential(_unit(_CHANNELS, _CHANNELS), nn.Conv2d(_CHANNELS, 1, 1))
+        nn.init.zeros_(self.last.get_parameter("1.weight"))
+        nn.init.zeros_(self.last.get_parameter("1.bias"))
 
     def forward(self, images: Tensor, taxa: Tensor) -> Tensor:
         fine = self.fine(images, taxa)
@@ -77,15 +84,15 @@ def fit_cyclegan(images: Floats, taxa: Floats, steps: int, seed: int) -> Generat
         nn.ModuleList([to_real, to_sketch]).to(device),
         nn.ModuleList([real_judge, sketch_judge]).to(device),
     )
-    optimisers = [torch.optim.Adam(nets.parameters(), _RATE, (0.5, 0.999), fused=True) for nets in (makers, judges)]
+    optimisers = [torch.optim.Adam(nets.parameters(), _RATE, (0.5, 0.999), foreach=True) for nets in (makers, judges)]
     members = [np.flatnonzero(taxa == kind) for kind in range(kinds)]
 
     for step in tqdm(range(steps), "Training CycleGAN", unit="batch", disable=None):
         drawn = random.integers(kinds, size=BATCH_SIZE)
         # The two domains are unpaired: each sketch meets another animal of its taxon.
         first, second = (images[[random.choice(members[kind]) for kind in drawn]] for _ in range(2))
-        sketch = _sent(np.array([sketched(image, random) for image in first]), device)
-        real, told = _sent(second, device), torch.as_tensor(drawn).to(device, non_blocking=True)
+        sketch = _patches([sketched(image, random) for image in first], random, device)
+        real, told = _patches([*second], random, device), torch.as_tensor(drawn).to(device, non_blocking=True)
         made_real, made_sketch = to_real(sketch, told), to_sketch(real, told)
 
         judges.requires_grad_(False)
@@ -116,7 +123,7 @@ def generated(generator: Generator, image: Floats, taxon: int, random: np.random
 
 def sketched(image: Floats, random: np.random.Generator) -> Floats:
     """Bent at random, with its fine detail taken out."""
-    knots = random.normal(0, _BEND * SIDE_PX, (4, 4, 2)).astype(np.float32)
+    knots = random.normal(0, _BEND * len(image), (4, 4, 2)).astype(np.float32)
     places = np.indices(image.shape, np.float32)[::-1].transpose(1, 2, 0) + cv2.resize(
         knots, image.shape, interpolation=cv2.INTER_CUBIC
     )
@@ -124,8 +131,10 @@ def sketched(image: Floats, random: np.random.Generator) -> Floats:
     return cv2.GaussianBlur(bent, (0, 0), _BLUR_PX)
 
 
-def _sent(images: Floats, device: torch.device) -> Tensor:
-    return torch.as_tensor(images[:, None]).to(device, non_blocking=True)
+def _patches(images: list[Floats], random: np.random.Generator, device: torch.device) -> Tensor:
+    corners = random.integers(max(1, len(images[0]) - _PATCH_PX + 1), size=(len(images), 2))
+    patches = [image[y : y + _PATCH_PX, x : x + _PATCH_PX] for image, (x, y) in zip(images, corners, strict=True)]
+    return torch.as_tensor(np.array(patches)[:, None]).to(device, non_blocking=True)
 
 
 def _error(verdicts: Tensor, wanted: float) -> Tensor:

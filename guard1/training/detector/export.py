@@ -8,7 +8,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import fx, nn
 
-from guard1.training.convnet import _IR_VERSION, _OPSET
+from guard1.training.convnet import IR_VERSION, OPSET
 from guard1.training.detector.networks import Yolo
 
 # An ONNX operator, its constant inputs, and its attributes.
@@ -32,7 +32,7 @@ def to_onnx(net: Yolo) -> bytes:
         [helper.make_tensor_value_info(last.args[0].name, TensorProto.FLOAT, [1, "values", "cells"])],
         constants,
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     return bytes(model.SerializeToString())
 
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from guard1.errors import InputError
 from guard1.recognition.detector import Anchors, slots
-from guard1.training.convnet_fit import _orthogonal_step, best_device
+from guard1.training.convnet_fit import best_device, orthogonal_step
 from guard1.training.data.dataset import note
 from guard1.training.detector.loss import yolo_loss
 from guard1.training.detector.networks import Yolo
@@ -36,7 +36,7 @@ def fit_detector(net: Yolo, anchors: Anchors, scenes: Scenes, steps: int, checkp
     places = torch.as_tensor(slots(anchors, scenes.size_px, scenes.size_px), device=device)
     normalised = [layer for layer in net.modules() if isinstance(layer, torch.nn.Conv2d) and layer.bias is None]
     momenta = {layer.get_parameter("weight"): torch.zeros_like(layer.weight) for layer in normalised}
-    optimiser = torch.optim.AdamW([each for each in net.parameters() if each not in momenta], fused=True)
+    optimiser = torch.optim.AdamW([each for each in net.parameters() if each not in momenta], foreach=True)
 
     done = 0
     if checkpoint and (saved := _load(checkpoint, device)):
@@ -56,7 +56,7 @@ def fit_detector(net: Yolo, anchors: Anchors, scenes: Scenes, steps: int, checkp
             pace = min((step + 1) / (_WARM_UP_SHARE * steps), 1 - step / steps)
             optimiser.param_groups[0]["lr"] = _ADAM_RATE * pace
             optimiser.step()
-            _orthogonal_step(momenta, _ORTHOGONAL_RATE * pace)
+            orthogonal_step(momenta, _ORTHOGONAL_RATE * pace)
             if step % 50 == 0 and not progress.disable:
                 progress.set_postfix(loss=f"{loss.item():.3f}")
             if checkpoint and time.monotonic() - saved_s >= _SAVE_EVERY_S:

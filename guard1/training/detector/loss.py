@@ -11,7 +11,7 @@ from guard1.recognition.detector import Anchors, decoded
 from guard1.training.detector.pieces import DOUBTFUL
 from guard1.vision.arrays import Floats
 
-_COORDINATES_WEIGHT = 5.0
+_COORDINATES_WEIGHT = 2.0
 _NO_OBJECT_WEIGHT = 0.5
 # A slot answers for an animal whose centre is within this many cells of its own cell's middle...
 _REACH_CELLS = 0.75
@@ -34,7 +34,8 @@ def cluster_anchors(sizes: Floats, count: int) -> Anchors:
 def yolo_loss(raw: Tensor, places: Tensor, marks: Tensor) -> Tensor:
     """`marks` is n × marks × (centre x, centre y, width, height, taxon), and `places` comes from `slots`."""
     centres, sizes, logits = cast(tuple[Tensor, ...], decoded(cast(Floats, raw), cast(Floats, places)))
-    truth, answers, excused = _assigned(places, marks)
+    truth, shares, excused = _assigned(places, marks)
+    answers = shares > 0
     true_centres, true_sizes = truth[..., :2], truth[..., 2:4].clamp(min=1)
 
     # Errors are relative to the animal's size, so that small ones matter as much as large ones.
@@ -49,21 +50,26 @@ def yolo_loss(raw: Tensor, places: Tensor, marks: Tensor) -> Tensor:
     is_taxon = truth[..., 4:] == torch.arange(logits.shape[2] - 1, device=raw.device)
     naming = cross_entropy(logits[..., 1:], is_taxon.float(), reduction="none").sum(dim=2)
 
-    found = torch.where(answers, _COORDINATES_WEIGHT * coordinates + presence + naming, 0).sum()
-    empty = torch.where(answers | excused, 0, presence).sum()
-    return (found + _NO_OBJECT_WEIGHT * empty) / answers.sum().clamp(min=len(raw))
+    animals = (shares * (_COORDINATES_WEIGHT * coordinates + naming)).sum() / shares.sum().clamp(min=1)
+    presence = torch.where(answers, presence, _NO_OBJECT_WEIGHT * presence * ~excused)
+    return animals + presence.sum() / answers.sum().clamp(min=len(raw))
 
 
 def _assigned(places: Tensor, marks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For each slot: its mark, whether it answers for that mark, and whether it lies in a doubtful one."""
+    """For each slot: its mark, its share in answering for that mark, and whether it lies in a doubtful one."""
     x, y, width, height, taxa = marks[..., None].unbind(dim=2)
     across, down = (x - places[:, 0]).abs(), (y - places[:, 1]).abs()
     distance = across.maximum(down) / places[:, 2]
-    fit = _shape_overlap(marks[:, :, None, 2:4], places[:, 3:])
+    # Where all animals are small, so are the coarse scales' anchors; but a cell cannot place what is smaller than it.
+    fine_enough = places[:, 2] <= width.maximum(height).maximum(places[0, 2])
+    fit = _shape_overlap(marks[:, :, None, 2:4], places[:, 3:]) * fine_enough
     suits = (fit > _GOOD_FIT) | (fit == fit.amax(dim=2, keepdim=True))
     claims, owners = torch.where(suits & (distance < _REACH_CELLS) & (taxa >= 0), 1 + fit - distance, 0).max(dim=1)
     excused = ((taxa == DOUBTFUL) & (2 * across < width) & (2 * down < height)).any(dim=1)
-    return marks.gather(1, owners[..., None].expand(-1, -1, 5)), claims > 0, excused
+    # Small animals suit more anchors than large ones, and must not outweigh them.
+    answers = (claims > 0).float()
+    slots_of_mark = torch.zeros_like(marks[..., 0]).scatter_add(1, owners, answers).clamp(min=1)
+    return marks.gather(1, owners[..., None].expand(-1, -1, 5)), answers / slots_of_mark.gather(1, owners), excused
 
 
 def _shape_overlap(first: Tensor, second: Tensor) -> Tensor:

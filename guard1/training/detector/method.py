@@ -26,11 +26,11 @@ from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats
 
 # The defaults take two cores about a quarter of an hour on a large set.
-_WIDTH = 0.125
+_WIDTH = 0.1875
 _SPECIMEN_SIZE_PX, _FRAME_SIZE_PX = 192, 320
 _EPOCHS = 100
 _FEWEST_STEPS = 300
-_MOST_PIXELS = 1.4e9
+_MOST_PIXELS = 1.36e9
 _BATCH_SIZE = 16
 # A detector of specimens sees a frame at the specimens' own scale, up to this length.
 _LONGEST_PX = 2048
