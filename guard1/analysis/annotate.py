@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 
 from guard1.analysis.examine import read_image
-from guard1.errors import LogError
-from guard1.logbook.reader import read_log
+from guard1.errors import InputError, LogError
+from guard1.logbook.reader import read_generations
 from guard1.records import Verdict
 from guard1.vision.decode import decode
 
@@ -21,7 +21,13 @@ _PICTURE_PX = 640
 
 def annotate_frame(folder: Path, frame_id: int, out_path: Path) -> None:
     """Counted animals are green, unknowns amber, static objects blue and rejects grey."""
-    with read_log(folder) as database:
+    target = out_path.resolve()
+    if out_path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"{out_path} is no name for a picture. Give --out one that ends in .jpg or .png.")
+    with read_generations(folder) as (*_, database):
+        is_input = database.execute("SELECT 1 FROM frames WHERE image = ?", (str(target),)).fetchone()
+        if is_input or any(target.is_relative_to((folder / part).resolve()) for part in ("images", "crops")):
+            raise InputError(f"{out_path} is one of the deployment's own images. Give --out another name.")
         frame = database.execute("SELECT image FROM frames WHERE id = ?", (frame_id,)).fetchone()
         rois = database.execute("SELECT * FROM rois WHERE frame_id = ? ORDER BY score", (frame_id,)).fetchall()
     if frame is None or frame["image"] is None:
@@ -37,4 +43,4 @@ def annotate_frame(folder: Path, frame_id: int, out_path: Path) -> None:
             corner = (max(left - 2, 0), max(top - 6, 12))
             cv2.putText(canvas, f"{name} {roi['score']:.2f}", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour)
     out_path.parent.mkdir(parents=True, exist_ok=True)
-    out_path.write_bytes(cv2.imencode(".png" if out_path.suffix.lower() == ".png" else ".jpg", canvas)[1].tobytes())
+    out_path.write_bytes(cv2.imencode(out_path.suffix, canvas)[1].tobytes())

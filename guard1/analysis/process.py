@@ -1,10 +1,12 @@
 """`guard1 process`: analyse images that were taken earlier."""
 
 import os
+import sqlite3
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +20,9 @@ from guard1.analysis.workers import inspect_all
 from guard1.config.schema import Config
 from guard1.config.values import parse_zone
 from guard1.errors import InputError, LogError
-from guard1.logbook.reader import is_deployment, logged_config, read_generations, read_log
+from guard1.logbook.counts_csv import mend_csv
+from guard1.logbook.damage import is_damage
+from guard1.logbook.reader import deployment_config, is_deployment, logged_config, read_generations
 from guard1.logbook.writer import Logbook
 from guard1.recognition.files import load_configured
 from guard1.records import Frame
@@ -59,10 +63,11 @@ def process(
     loaded = load_configured(config.recognition)
     inspector = Inspector(loaded.model, config.recognition.masks, parse_zone(config.camera_time_zone))
 
-    with Logbook(out, "process") as logbook:
+    with _writing(out) as logbook:
         _refuse_to_mix(logbook, config, loaded.sha256)
         done = Counter(tuple(row) for row in logbook.database.execute("SELECT file, sha256 FROM frames"))
         frames_before = done.total()
+        mend_csv(logbook.database, out)
         analyser = Analyser(logbook, config, time.time(), loaded)
         if is_deployment(images) and not done:
             _copy_history(images, logbook)
@@ -80,10 +85,20 @@ def process(
     return Totals(frames, unjudged, animals, frames - frames_before)
 
 
+@contextmanager
+def _writing(out: Path) -> Iterator[Logbook]:
+    try:
+        with Logbook(out, "process") as logbook:
+            yield logbook
+    except sqlite3.DatabaseError as error:
+        mend = "Use a new folder." if is_damage(error) else "Mend that and run this again, or use a new folder."
+        raise LogError(f"The log in {out} cannot be written: {error}. {mend}") from error
+
+
 def _settled(config: Config | None, model: Path | str | None, images: Path) -> Config:
     if config is None and is_deployment(images):
-        with read_log(images) as database:
-            config = logged_config(database)
+        with read_generations(images) as databases:
+            config = deployment_config(images, databases)
     config = config or Config()
     if model is None:
         return config

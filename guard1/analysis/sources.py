@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from guard1.devices.camera import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from guard1.devices.camera import is_litter
 from guard1.errors import InputError
-from guard1.logbook.reader import frame_from_row, is_deployment, read_generations, read_log
+from guard1.logbook.reader import frame_from_row, is_deployment, read_generations
+from guard1.logbook.schema import STORED_IMAGES
+from guard1.logbook.strays import with_stray_images
 from guard1.records import Frame
-
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".png", ".tif", ".tiff")
-# Folders in which operating systems keep thumbnails and deleted files.
-_LITTER = {"__macosx", "$recycle.bin", "recycler", "system volume information", "@eadir"}
 
 
 class Source(NamedTuple):
@@ -27,6 +27,8 @@ def find_sources(root: Path, out: Path) -> list[Source]:
     """The frames below `root`, in the order of their paths. Nothing in `out` is taken."""
     root = root.resolve()
     if root.is_file():
+        if root.suffix.lower() not in IMAGE_SUFFIXES:
+            raise InputError(f"{root} is not a JPEG, PNG or TIFF image. Give one, or a folder of them.")
         sources = [Source(root, printable(root.name))]
     elif is_deployment(root):
         sources = list(_logged(root))
@@ -46,28 +48,24 @@ def printable(name: str) -> str:
 
 def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Source]:
     for entry in sorted(os.scandir(folder), key=lambda entry: _natural_order(entry.name)):
-        name, path = entry.name.lower(), folder / entry.name
-        if name.startswith(".") or name in _LITTER:
+        path = folder / entry.name
+        if is_litter(entry.name):
             continue
         if not entry.is_dir():
-            if name.endswith(IMAGE_SUFFIXES):
+            if entry.name.lower().endswith(IMAGE_SUFFIXES):
                 yield Source(path, prefix + printable(entry.name))
         elif (target := path.resolve()) not in visited:
             visited.add(target)
             if not is_deployment(path):
                 yield from _walk(path, f"{prefix}{printable(entry.name)}/", visited)
-            elif _holds_its_own_images(path):
+            elif any(path.glob(STORED_IMAGES)):
+                # An instrument's folder. One that `process` wrote only points to images elsewhere.
                 yield from _logged(path)
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:
     """Puts frame9 before frame10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.lower()))], name
-
-
-def _holds_its_own_images(deployment: Path) -> bool:
-    with read_log(deployment) as database:
-        return bool(database.execute("SELECT origin = 'instrument' FROM log").fetchone()[0])
 
 
 def _logged(deployment: Path) -> Iterator[Source]:
@@ -77,5 +75,5 @@ def _logged(deployment: Path) -> Iterator[Source]:
         for database in databases:
             for frame in map(frame_from_row, database.execute("SELECT * FROM frames ORDER BY id")):
                 frames[frame.file, frame.sha256, frame.time_s] = frame
-    for frame in frames.values():
+    for frame in with_stray_images(deployment, list(frames.values())):
         yield Source(deployment / frame.image if frame.image else None, frame.file, frame)

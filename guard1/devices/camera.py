@@ -8,6 +8,15 @@ from guard1.errors import DeviceError
 # A larger file stays on the camera: it is held in memory while it is stored, and a board has little.
 MAX_IMAGE_BYTES = 128_000_000
 
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".png", ".tif", ".tiff")
+# Folders in which operating systems keep thumbnails and deleted files.
+_LITTER = {"__macosx", "$recycle.bin", "recycler", "system volume information", "@eadir"}
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder of this name is hidden, or an operating system's own."""
+    return name.startswith(".") or name.lower() in _LITTER
+
 
 class CameraFile(NamedTuple):
     name: str

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from guard1.devices.camera import CameraFile, CameraRefusalError
+from guard1.devices.camera import IMAGE_SUFFIXES, CameraFile, CameraRefusalError, is_litter
 from guard1.devices.clock import Clock
 from guard1.errors import DeviceError
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 
 
@@ -24,9 +23,9 @@ class FolderCamera:
             raise DeviceError(f"The watched folder {self.folder} does not exist. Make it, or mend camera.folder.")
         found = []
         for parent, folders, names in os.walk(self.folder):
-            folders[:] = [name for name in folders if not name.startswith(".")]
+            folders[:] = [name for name in folders if not is_litter(name)]
             for name in names:
-                if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+                if name.lower().endswith(IMAGE_SUFFIXES) and not is_litter(name):
                     with suppress(OSError):
                         found.append(self._describe(Path(parent, name)))
         return filter(self._is_finished, sorted(found, key=lambda file: (file.modified_s, file.name)))

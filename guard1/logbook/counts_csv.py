@@ -41,6 +41,16 @@ def complete_csv(database: sqlite3.Connection, folder: Path) -> None:
             sync(file.fileno())
 
 
+def mend_csv(database: sqlite3.Connection, folder: Path) -> None:
+    """Compare the whole file with the record, which would cost a wake too much, and write it again if it differs."""
+    path = folder / CSV_NAME
+    if path.exists():
+        ours = _HEADER + b"".join(map(_line, database.execute(_ROWS_AFTER, (0, -1))))
+        if not ours.startswith(path.read_bytes()):
+            _start_again(database, path)
+    complete_csv(database, folder)
+
+
 def _line(row: sqlite3.Row) -> bytes:
     taxa = " ".join(f"{label}:{number}" for label, number in json.loads(row["taxa"]).items())
     text = io.StringIO()

@@ -92,7 +92,8 @@ def _csv_lines(place: Path) -> list[str]:
 
 @contextmanager
 def _open_damaged(place: Path) -> Iterator[sqlite3.Connection]:
-    uri = f"{(place / DATABASE_NAME).absolute().as_uri()}?mode=ro&immutable=1"
+    path = place / DATABASE_NAME
+    uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1" if path.exists() else ":memory:"
     with closing(sqlite3.connect(uri, uri=True)) as damaged:
         with suppress(sqlite3.DatabaseError):
             # Lets SQLite open a file that is shorter than its header says.

@@ -28,12 +28,16 @@ class _Thinning(msgspec.Struct):
     crops_through: int = 0
 
 
-def store_image(folder: Path, frame: Frame, content: bytes) -> Frame:
-    """Write the image durably and read it back from the card. Returns the frame with its `image`."""
+def stored_name(frame: Frame) -> str:
     day, _, time = iso_time(frame.time_s).partition("T")
     # The same after a cut, and different for twins under two names, so that each frame owns exactly one file.
     mark = hashlib.sha256(f"{frame.sha256} {frame.file}".encode()).hexdigest()[:12]
-    relative = f"images/{day}/{time[:8].replace(':', '')}-{mark}{Path(frame.file).suffix.lower()}"
+    return f"images/{day}/{time[:8].replace(':', '')}-{mark}{Path(frame.file).suffix.lower()}"
+
+
+def store_image(folder: Path, frame: Frame, content: bytes) -> Frame:
+    """Write the image durably and read it back from the card. Returns the frame with its `image`."""
+    relative = stored_name(frame)
     write_durably(folder / relative, content)
     if _read_uncached(folder / relative) != content:
         (folder / relative).unlink()

@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Annotated, BinaryIO, Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from guard1.errors import InputError
-from guard1.logbook.files import write_durably
+from guard1.logbook.files import sync, write_durably
 from guard1.records import Box
 
 LABELS_NAME = "labels.jsonl"
@@ -21,6 +21,10 @@ UNSURE = "unsure"
 # Only a random sample can correct counts. The least certain objects are chosen for training.
 Sample = Literal["random", "uncertain"]
 
+_LARGEST = 2**31
+_Number = Annotated[int, Meta(ge=0, lt=_LARGEST)]
+_Name = Annotated[str, Meta(min_length=1)]
+
 
 class _Header(Struct, frozen=True):
     guard1_labels: int
@@ -28,11 +32,11 @@ class _Header(Struct, frozen=True):
 
 class RoiLabel(Struct, frozen=True, kw_only=True, tag="roi"):
     generation: str
-    frame_id: int
-    number: int
+    frame_id: _Number
+    number: _Number
     sample: Sample
     # None takes the label back.
-    label: str | None
+    label: _Name | None
     time_s: float
 
 
@@ -40,14 +44,18 @@ class Missed(Struct, frozen=True):
     """An animal that was not counted. The box is in pixels of the original image."""
 
     box: Box
-    label: str
+    label: _Name
+
+    def __post_init__(self) -> None:
+        if max(map(abs, self.box)) >= _LARGEST or min(self.box[2:]) < 0:
+            raise ValueError("no image has such a box")
 
 
 class FrameCheck(Struct, frozen=True, kw_only=True, tag="frame"):
     """A random frame, searched whole. The reviewer saw the counted objects boxed, and marked every other animal."""
 
     generation: str
-    frame_id: int
+    frame_id: _Number
     # None takes the check back.
     missed: tuple[Missed, ...] | None
     time_s: float
@@ -119,7 +127,7 @@ def append_labels(path: Path, entries: list[RoiLabel | FrameCheck]) -> None:
         _check_header(file.readline(1024), path)
         file.write(_line_end(file) + msgspec.json.Encoder().encode_lines(entries))
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def _line_end(file: BinaryIO) -> bytes:

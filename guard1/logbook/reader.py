@@ -10,19 +10,23 @@ import msgspec
 
 from guard1.config.schema import Config
 from guard1.errors import LogError
-from guard1.logbook.damage import is_damage, salvage, set_aside_folders
-from guard1.logbook.schema import DATABASE_NAME, FORMAT_VERSION
+from guard1.logbook.damage import has_vanished, is_damage, salvage, set_aside_folders
+from guard1.logbook.kept_config import read_kept
+from guard1.logbook.schema import DATABASE_NAME, FORMAT_VERSION, STORED_IMAGES
 from guard1.records import Frame
 
 
 def is_deployment(folder: Path) -> bool:
-    return (folder / DATABASE_NAME).is_file()
+    """An instrument's folder is still one when its log has been lost, or set aside and not yet replaced."""
+    if (folder / DATABASE_NAME).is_file() or set_aside_folders(folder):
+        return True
+    return has_vanished(folder) and any(folder.glob(STORED_IMAGES))
 
 
 @contextmanager
 def read_log(folder: Path) -> Iterator[sqlite3.Connection]:
     """A read-only connection to the tables of `guard1.logbook.schema`. Rows can be indexed by column name."""
-    if not is_deployment(folder):
+    if not (folder / DATABASE_NAME).is_file():
         raise LogError(f"{folder} has no {DATABASE_NAME}. Give a folder written by guard1 run, process or demo.")
     with ExitStack() as stack:
         try:
@@ -42,7 +46,7 @@ def read_generations(folder: Path, *, verify: bool = True) -> Iterator[list[sqli
     """
     with ExitStack() as stack:
         earlier = [stack.enter_context(closing(salvage(place))) for place in set_aside_folders(folder)]
-        if earlier and not is_deployment(folder):
+        if earlier and not (folder / DATABASE_NAME).exists() and not has_vanished(folder):
             yield earlier
         elif verify and (remains := _remains_if_damaged(folder, stack)):
             yield [*earlier, remains]
@@ -56,12 +60,12 @@ def _remains_if_damaged(folder: Path, stack: ExitStack) -> sqlite3.Connection | 
             if database.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok":
                 return None
     except LogError as error:
-        if not is_damage(error.__cause__ or error):
+        if not (is_damage(error.__cause__ or error) or (has_vanished(folder) and is_deployment(folder))):
             raise
     remains = stack.enter_context(closing(salvage(folder)))
     if not remains.execute("SELECT 1 FROM frames").fetchone():
         raise LogError(
-            f"{folder / DATABASE_NAME} is damaged beyond reading. guard1 process can count the images again."
+            f"{folder / DATABASE_NAME} is damaged beyond reading. To count again, give guard1 process the images alone."
         )
     print(f"{folder / DATABASE_NAME} is damaged. Using what can be read of it and of counts.csv.", file=sys.stderr)
     return remains
@@ -96,6 +100,16 @@ def check_format(database: sqlite3.Connection, folder: Path) -> None:
 
 def frame_from_row(row: sqlite3.Row) -> Frame:
     return msgspec.convert(dict(row), Frame)
+
+
+def deployment_config(folder: Path, logs: list[sqlite3.Connection]) -> Config:
+    """The latest settings that any of the folder's logs holds, or else the copy kept beside them."""
+    if with_runs := [log for log in logs if log.execute("SELECT 1 FROM runs").fetchone()]:
+        return logged_config(with_runs[-1])
+    if kept := read_kept(folder):
+        return kept.config
+    print(f"{folder} has no record of its settings, so the defaults stand in.", file=sys.stderr)
+    return Config()
 
 
 def logged_config(database: sqlite3.Connection) -> Config:

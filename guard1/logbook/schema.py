@@ -4,6 +4,8 @@ from guard1.records import FEATURE_NAMES
 
 DATABASE_NAME = "log.sqlite"
 FORMAT_VERSION = 1
+# Matches the frames that an instrument stores beside its log: images/DAY/HHMMSS-MARK.
+STORED_IMAGES = "images/????-??-??/??????-????????????*"
 # The row of the state table that holds the spare copy of the outbox.
 OUTBOX_STATE_NAME = "outbox"
 

@@ -11,14 +11,8 @@ from guard1.config.reader import MAX_FILE_BYTES
 from guard1.config.schema import Config, instrument_parts, load_config
 from guard1.errors import ConfigError
 from guard1.logbook.files import write_durably
+from guard1.logbook.kept_config import KEPT_NAME, Kept, read_kept
 from guard1.mission.cycle import Mission
-
-_NAME = "last-good-config.json"
-
-
-class _Kept(msgspec.Struct):
-    source: str
-    config: Config
 
 
 def load_or_last_good(path: Path) -> tuple[Config, ConfigError | None]:
@@ -28,10 +22,8 @@ def load_or_last_good(path: Path) -> tuple[Config, ConfigError | None]:
         instrument_parts(config)
     except ConfigError as error:
         for folder in _likely_data_folders(path):
-            with suppress(OSError, ValueError, msgspec.DecodeError):
-                kept = msgspec.json.decode((folder / _NAME).read_bytes(), type=_Kept)
-                if kept.source == str(path.resolve()):
-                    return kept.config, error
+            if (kept := read_kept(folder)) and kept.source == str(path.resolve()):
+                return kept.config, error
         raise
     return config, None
 
@@ -53,8 +45,8 @@ def note_configuration(path: Path, mission: Mission, error: ConfigError | None) 
 
 def keep_as_last_good(path: Path, config: Config) -> None:
     """A disk that cannot take it is noticed and logged elsewhere."""
-    content = msgspec.json.encode(_Kept(str(path.resolve()), config))
-    target = instrument_parts(config)[0] / _NAME
+    content = msgspec.json.encode(Kept(str(path.resolve()), config))
+    target = instrument_parts(config)[0] / KEPT_NAME
     with suppress(OSError):
         if not target.exists() or target.read_bytes() != content:
             write_durably(target, content)
@@ -69,5 +61,5 @@ def _likely_data_folders(path: Path) -> list[Path]:
             folders.append(path.parent / Path(named[1].strip()).expanduser())
     if service_folder := os.environ.get("STATE_DIRECTORY"):
         folders.append(Path(service_folder))
-    nearby = [*path.parent.glob(_NAME), *path.parent.glob(f"*/{_NAME}")]
+    nearby = [*path.parent.glob(KEPT_NAME), *path.parent.glob(f"*/{KEPT_NAME}")]
     return folders + [kept.parent for kept in sorted(nearby, key=lambda kept: -kept.stat().st_mtime)]

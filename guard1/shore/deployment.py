@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from guard1.errors import InputError
 from guard1.logbook.labels import read_labels
-from guard1.logbook.reader import logged_config, read_generations
+from guard1.logbook.reader import deployment_config, read_generations
 from guard1.records import TimeSource, iso_time
 from guard1.shore.optics import LIGHT_OF, LIGHTS, optics
 from guard1.shore.recovery import overlaid, read_recovery
@@ -60,8 +60,7 @@ class Deployment:
         self.additions = [Path(path) for path in (recovery_file, labels_file, recovery.track) if path]
         self.logs = logs
         self.generations: list[str] = [log.execute("SELECT generation FROM log").fetchone()[0] for log in logs]
-        with_runs = [log for log in logs if log.execute("SELECT 1 FROM runs").fetchone()]
-        config = logged_config((with_runs or logs)[-1])
+        config = deployment_config(folder, logs)
         self.calibration = overlaid(config.calibration, recovery.calibration)
         self.metadata = overlaid(config.metadata, recovery.metadata)
         self.track = read_track(Path(recovery.track)) if recovery.track else None
