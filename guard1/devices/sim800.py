@@ -11,6 +11,8 @@ SMS_PREFIX = b"G1:"
 
 _REGISTERED = (1, 5)
 _REGISTRATION_TRIES = 30
+# HTTP statuses from this on are the modem's own, such as 601 for the network.
+_MODEM_ERRORS = 600
 _LONGEST_REPLY_BYTES = 1024
 _MESSAGES_PER_CALL = 8
 
@@ -64,6 +66,9 @@ class Sim800Http(_Sim800):
         self._result("the packet", 12)
         self._command("AT+HTTPACTION=1")
         status, size = map(int, self._expect(rb"\+HTTPACTION: ?1,(\d{3}),(\d{1,9})\r", 120, "the POST").groups())
+        if status >= _MODEM_ERRORS:
+            # A dead bearer can still be listed as open, and a modem without a power switch would keep it for good.
+            self._command("AT+SAPBR=0,1", 65, may_fail=True)
         if not 200 <= status < 300:
             raise NotDeliveredError(f"The POST ended with status {status}.")
         with suppress(DeviceError):

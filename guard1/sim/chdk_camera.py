@@ -99,7 +99,7 @@ class ChdkEmulator:
         name, self._temporary = self._temporary.decode(), b""
         try:
             content = None if name.rpartition("/")[2] in self.bad_files else self.body.path(name).read_bytes()
-        except OSError:
+        except (OSError, ValueError):
             content = None
         return Response(_ERROR, data=b"\0") if content is None else Response(_OK, (len(content),), content or None)
 

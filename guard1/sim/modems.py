@@ -131,6 +131,9 @@ class EmulatedSim800(EmulatedModem):
         elif command == b"AT+SAPBR=1,1":
             self._emit(_OK if in_reach and not self._has_bearer else _ERROR)
             self._has_bearer = in_reach
+        elif command == b"AT+SAPBR=0,1":
+            self._emit(_OK if self._has_bearer else _ERROR)
+            self._has_bearer = False
         else:
             self._emit(self._on_http(command) if command.startswith(b"AT+HTTP") else self._on_sms(command))
 

@@ -1,7 +1,9 @@
 import math
+import random
 import re
 import struct
 from array import array
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -11,11 +13,12 @@ from lupa.lua51 import LuaRuntime
 from guard1.config.hardware import CameraSettings
 from guard1.devices.camera import CameraRefusalError
 from guard1.devices.chdk.camera import ChdkCamera, Timetable
-from guard1.devices.chdk.link import ChdkLink
+from guard1.devices.chdk.link import ChdkLink, Command
 from guard1.devices.chdk.ptp import PtpSession, find_camera
 from guard1.devices.chdk.scripts import library, lua
 from guard1.errors import DeviceError
 from guard1.vision.header import read_header
+from tests.garbling import garbled
 from tests.mission.rig import AUTONOMOUS, MIDNIGHT_S, Rig
 from tests.mission.test_schedule import START_S, schedules
 
@@ -177,3 +180,36 @@ def test_the_script_has_nothing_that_integer_lua_would_read_otherwise():
     assert not re.search(r"/|\^|\d\.\d|\de\d", code)
     assert set(re.findall(r"math\.(\w+)", code)) <= {"min", "max"}
     assert f"slowest_tv={round(-96 * math.log2(1 / 60))}," in code
+
+
+@pytest.mark.parametrize("layer", ["usb", "script"])
+def test_garbled_replies_end_at_worst_in_a_device_error(tmp_path, layer):
+    rig, camera = connect(tmp_path)
+    rig.card.save(rig.card.next_name(), b"picture", MIDNIGHT_S)
+    rng, answer, operate, failures = random.Random(0), rig.usb._answer, rig.usb.camera.operate, []
+    camera._report = lambda kind, detail: failures.append(detail)
+
+    def answer_badly(*request):
+        answer(*request)
+        rig.usb._outgoing[-1] = memoryview(garbled(bytes(rig.usb._outgoing[-1]), rng, 0.05))
+
+    def operate_badly(*request):
+        response = operate(*request)
+        if request[1][:1] != (Command.READ_MESSAGE,):
+            return response
+        text = garbled(response.data, rng, 0.5)
+        return response._replace(data=text, parameters=(*response.parameters[:3], len(text)))
+
+    if layer == "usb":
+        rig.usb._answer = answer_badly
+    else:
+        rig.usb.camera.operate = operate_badly
+    for _ in range(150):
+        with suppress(DeviceError):
+            assert abs(camera.set_clock(rig.clock.now_s)) < 2**33
+            for file in camera.files():
+                assert 0 <= file.size_bytes < 2**32
+                assert abs(file.modified_s) < 2**32
+                assert len(camera.read(file)) == file.size_bytes
+        camera.rest()
+    assert failures

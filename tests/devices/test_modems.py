@@ -1,7 +1,9 @@
 import os
+import random
 import select
 import threading
 import tty
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +20,7 @@ from guard1.errors import DeviceError
 from guard1.sim.clock import VirtualClock
 from guard1.sim.modems import emulated_modem
 from guard1.sim.station import Station
+from tests.garbling import garbled
 
 # Every byte that a protocol might take for its own.
 AWKWARD = b"\xb1\r\nOK\r\n\0\x1a>#TO\r\n$P001\xffREADY\r\n"
@@ -121,3 +124,38 @@ def test_the_iridium_driver_works_against_pyiridium9602s_simulator():
         os.close(slave)
     assert received == [b"%d%s%s" % (len(AWKWARD), AWKWARD, sum(AWKWARD).to_bytes(2)), b"5hello\x02\x14"]
     assert modem.take_messages() == [b"from\r\nOK\r\nshore"]
+
+
+@pytest.mark.parametrize("link", ["sim800-http"], indirect=True)
+def test_a_dead_bearer_is_closed_and_opened_again(link):
+    link.modem.send(b"first")
+    said, write, post_result = [], link.far_end.write, link.far_end._post_result
+    link.far_end.write = lambda data: said.append(data) or write(data)
+    link.far_end._post_result = lambda _: post_result(b"AT+SAPBR=1,1\r" in said)
+    with pytest.raises(NotDeliveredError, match="601"):
+        link.modem.send(b"second")
+    link.modem.send(b"second")
+    assert said.index(b"AT+SAPBR=0,1\r") < said.index(b"AT+SAPBR=1,1\r")
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_garbled_replies_end_in_time_and_at_worst_in_a_device_error(driver, tmp_path):
+    kind, more = DRIVERS[driver]
+    settings = ModemSettings(driver=driver, port="/dev/modem", when="always", **more)
+    failures = 0
+    for seed in range(60):
+        clock, station = VirtualClock(0), Station(tmp_path, lambda: True)
+        station.messages.append(b"G1/7/1/i600/0")
+        far_end = emulated_modem(clock, station, settings)
+        far_end.set_power(True)
+        rng = random.Random(seed)
+        far_end._emit = lambda data, emit=far_end._emit, rng=rng: emit(garbled(data, rng, 0.15))
+        modem = kind(SimpleNamespace(clock=clock, open_serial=lambda *_, end=far_end: end.open()), settings, lambda: 0)
+        for attempt in (partial(modem.send, AWKWARD), modem.test):
+            began_s = clock.uptime_s()
+            try:
+                attempt()
+            except DeviceError:
+                failures += 1
+            assert clock.uptime_s() - began_s <= settings.start_s + settings.link.longest_attempt_s + 1
+    assert 0 < failures < 120

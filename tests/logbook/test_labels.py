@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from guard1.errors import InputError
 from guard1.logbook.labels import LABELS_NAME, FrameCheck, Missed, RoiLabel, append_labels, read_labels
 from guard1.records import Box
+from tests.garbling import garbled
 
 
 def entry(number, label, sample="random"):
@@ -61,3 +64,21 @@ def test_only_the_default_file_may_be_absent(tmp_path):
     assert read_labels(tmp_path).rois == {}
     with pytest.raises(InputError, match="mistyped"):
         read_labels(tmp_path, tmp_path / "mistyped.jsonl")
+
+
+def test_a_garbled_file_is_refused_or_gives_numbers_that_the_log_can_hold(tmp_path):
+    path, rng, refused = tmp_path / LABELS_NAME, random.Random(0), 0
+    check = FrameCheck(generation="g", frame_id=7, missed=(Missed(Box(1, 2, 3, 4), "salp"),), time_s=0)
+    append_labels(path, [entry(1, "jelly"), check])
+    sound = path.read_bytes()
+    for _ in range(1000):
+        path.write_bytes(garbled(sound, rng))
+        try:
+            labels = read_labels(tmp_path)
+        except InputError:
+            refused += 1
+            continue
+        numbers = [number for key in labels.rois for number in key[2:]] + [key[1] for key in labels.frames]
+        numbers += [side for marks in labels.frames.values() for mark in marks for side in mark.box]
+        assert all(abs(number) < 2**31 for number in numbers)
+    assert 0 < refused < 1000

@@ -1,6 +1,8 @@
 """The host port, spoken to line by line."""
 
 import os
+import random
+import re
 import select
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from guard1.sim.serial_port import EmulatedPort
 from guard1.telemetry.commands import parse_command, sign
 from guard1.telemetry.host import ANSWER, REQUEST, Sentence, parse, spell
 from guard1.telemetry.packets import decode
+from tests.garbling import garbled
 from tests.mission.rig import HOUR_S, MIDNIGHT_S
 from tests.telemetry.voyage import Voyage
 
@@ -142,3 +145,15 @@ def test_the_real_daemon_answers_on_a_real_port(tmp_path):
     os.close(slave)
     answer = parse(ANSWER, heard)
     assert (answer.tag, decode(bytes.fromhex(answer.values[1])).instrument_id) == ("a", 7)
+
+
+def test_odd_requests_with_a_right_checksum_are_each_answered(voyage):
+    terminal, rng = Terminal(voyage), random.Random(0)
+    sound = ["TIME,2027-05-01T00:00:09Z", "TIME,1809129609", "POSITION,43.7,9.1", "PRESSURE,152.3,13.1", "CYCLE,3,up"]
+    sound += ["STATUS", "FETCH,1", "ACK,3fa2-5", "COMMAND,G1/7/1809129609/i600/0123456789abcdef"]
+    for number in range(600):
+        text = re.sub(rb"[^ -#%-)+-~]", b"?", garbled(rng.choice(sound).encode(), rng))[:500].decode()
+        terminal.say(60 + number / 10, text if text.partition(",")[0] else "?")
+    voyage.run(0.05)
+    assert len(terminal.answers) == 600
+    assert {"OK", "ERROR,value", "ERROR,unknown"} <= set(terminal.answers)

@@ -1,6 +1,9 @@
+import hashlib
 import json
 from contextlib import suppress
 
+import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +13,10 @@ from guard1.config.recognition import RecognitionSettings
 from guard1.config.vision import PAPER
 from guard1.errors import ModelError
 from guard1.recognition.files import SHIPPED, load_configured, load_model, save_model
+from guard1.recognition.recognise import recognise
+from guard1.vision.decode import decode
+from guard1.vision.pyramid import Pyramid
+from tests.pictures import jelly_jpeg
 
 ENSEMBLE = SHIPPED["ensemble"].read_bytes()
 
@@ -55,3 +62,32 @@ def test_no_damaged_byte_gives_another_model(place, value, tmp_path_factory):
 def test_the_configuration_can_choose_the_papers_segmentation_and_dark_animals():
     model, _ = load_configured(RecognitionSettings(model="ensemble", segmentation="paper", polarity="dark"))
     assert model.card.vision == replace(PAPER, polarity="dark")
+
+
+def places(node):
+    """Each value as its holder and its key. The first of a list stands for the rest."""
+    for key in node if isinstance(node, dict) else range(min(len(node), 1)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def test_odd_contents_with_a_right_checksum_are_refused_or_give_scores(tmp_path):
+    document, picture, refused = json.loads(ENSEMBLE), decode(jelly_jpeg(1), 160), 0
+    document["model"]["scorer"]["members"][3:] = []
+    for holder, key in list(places(document["model"])):
+        sound = holder[key]
+        for holder[key] in (0, -1, 1000, 1e30, "", [], None, ["jelly", "jelly"]):
+            document["sha256"] = hashlib.sha256(msgspec.json.encode(document["model"])).hexdigest()
+            (tmp_path / "model").write_bytes(msgspec.json.encode(document))
+            try:
+                model = load_model(tmp_path / "model").model
+            except ModelError as error:
+                assert "checksum" not in str(error)  # noqa: PT017
+                refused += 1
+                continue
+            with np.errstate(all="ignore"):
+                rois = recognise(model, picture, Pyramid(picture.grey, "bright")).rois
+            assert all(0 <= roi.score <= 1 for roi in rois)
+        holder[key] = sound
+    assert refused > 100

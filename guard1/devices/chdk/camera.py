@@ -1,5 +1,6 @@
 """The CHDK camera: shooting, its card, and getting it back when it hangs."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
@@ -32,6 +33,13 @@ class Timetable(NamedTuple):
     windows_s: tuple[tuple[int, int], ...]
 
 
+def _integer(text: str) -> int:
+    """The camera's numbers have 32 bits."""
+    if not re.fullmatch(r"-?[0-9]{1,10}", text) or abs(int(text)) >= 2**32:
+        raise DeviceError("The camera's answer is garbled.")
+    return int(text)
+
+
 class ChdkCamera:
     def __init__(self, board: Board, settings: CameraSettings, report: Report) -> None:
         self._board = board
@@ -55,10 +63,9 @@ class ChdkCamera:
     def _list(self, after: str) -> list[CameraFile]:
         def fetch() -> list[CameraFile]:
             rows = [line.split("\t") for line in self._evaluate("list", after, _LISTING_PAGE).splitlines()]
-            try:
-                return [CameraFile(name, int(size), int(modified)) for name, size, modified in rows]
-            except ValueError:
-                raise DeviceError("The camera's listing is garbled.") from None
+            if not all(len(row) == 3 and row[1].isdecimal() for row in rows):
+                raise DeviceError("The camera's listing is garbled.")
+            return [CameraFile(name, _integer(size), _integer(modified)) for name, size, modified in rows]
 
         return self.persist(fetch)
 
@@ -101,10 +108,8 @@ class ChdkCamera:
         """Set it to UTC if it has strayed. Returns the seconds that were added."""
 
         def adjust() -> float:
-            answer = self._evaluate("read_clock")
-            if not answer.lstrip("-").isdecimal():
-                raise DeviceError("The camera's time is garbled.")
-            behind_s = round(now_s()) - int(answer)
+            shown_s = _integer(self._evaluate("read_clock"))
+            behind_s = round(now_s()) - shown_s
             if abs(behind_s) <= _CLOCK_TOLERANCE_S:
                 return 0
             self._evaluate("write_clock", *datetime.fromtimestamp(round(now_s()), UTC).timetuple()[:6])

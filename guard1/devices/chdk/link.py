@@ -13,7 +13,7 @@ from guard1.errors import DeviceError
 
 CHDK = 0x9999
 RUNNING, MESSAGES_WAITING = 0x1, 0x2
-KEEP_RUNNING_SCRIPT, FLUSH_TO_HOST, FLUSH_TO_CAMERA = 0x100, 0x200, 0x400
+FLUSH_TO_HOST, FLUSH_TO_CAMERA = 0x200, 0x400
 POLL_S = 0.2
 
 
@@ -23,7 +23,6 @@ class Command(IntEnum):
     DOWNLOAD = 6
     EXECUTE = 7
     STATUS = 8
-    SUPPORT = 9
     READ_MESSAGE = 10
     WRITE_MESSAGE = 11
 
