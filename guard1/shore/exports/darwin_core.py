@@ -13,7 +13,7 @@ from guard1.errors import InputError
 from guard1.logbook.labels import OTHER
 from guard1.records import Verdict, iso_time
 from guard1.shore.abundance import BIN_S, bin_frames
-from guard1.shore.exports.names import lsid
+from guard1.shore.exports.names import kingdom, lsid
 from guard1.shore.exports.request import CREDIT, LICENCE_URLS, SOFTWARE, Request, iso_times
 from guard1.shore.objects import found_or_reviewed_objects, marked_animals
 from guard1.shore.templating import render
@@ -117,6 +117,7 @@ def _occurrences(request: Request, found: pd.DataFrame, taxon: Taxon) -> pd.Data
         occurrenceStatus=np.where(found["present"], "present", "absent"),
         scientificName=taxon.scientific_name,
         scientificNameID=lsid(taxon),
+        kingdom=kingdom(taxon),
         verbatimIdentification=taxon.label,
         identifiedBy=np.where(found["by_human"], request.deployment.metadata.institution or "", SOFTWARE),
         identificationVerificationStatus=np.where(found["by_human"], "ValidatedByHuman", "PredictedByMachine"),

@@ -26,5 +26,10 @@ def named(label: str, metadata: Metadata) -> Taxon | None:
     return Taxon(label=label, scientific_name=name, aphia_id=_APHIA_IDS[name], ecotaxa_name=ecotaxa_name)
 
 
+def kingdom(taxon: Taxon) -> str:
+    """It tells the comb jellies from the diatom Ctenophora. Empty for a taxon that is not well known."""
+    return "Animalia" if taxon.aphia_id in _APHIA_IDS.values() else ""
+
+
 def lsid(taxon: Taxon) -> str:
     return f"urn:lsid:marinespecies.org:taxname:{taxon.aphia_id}" if taxon.aphia_id else ""

@@ -156,6 +156,7 @@ def test_darwin_core_has_absences_only_where_the_water_was_seen_to_be_empty(awkw
         for name, aphia_id in (("ctenophora", 1248), ("hydrozoa", 1337))
     ]
     assert (occurrences != "").all(axis=None)
+    assert set(occurrences["kingdom"]) == {"Animalia"}
     assert set(occurrences["basisOfRecord"]) == {"MachineObservation"}
     assert set(occurrences["identificationVerificationStatus"]) == {"PredictedByMachine"}
     assert set(measurements["occurrenceID"]) == {"", *occurrences["occurrenceID"]}
