@@ -1,12 +1,12 @@
 """Commands that set up, rehearse, run and watch the instrument."""
 
-import atexit
-import gc
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,12 +16,6 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 def _echo_event(kind: str, detail: str) -> None:
     click.echo(f"{kind}: {detail}" if detail else kind, err=True)
-
-
-def _spare_the_collector() -> None:
-    """Searching freshly imported modules for garbage, during the imports and at exit, costs a sixth of a short wake."""
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
 
 @contextmanager
@@ -34,6 +28,23 @@ def _progress_in_days(days: float) -> Iterator[Callable[[float], None]]:
             bar.update(int(min(max(days_done, 0), days) * 24) - bar.n)
 
         yield show
+
+
+class _Days(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # No comparison catches nan, so a plain range lets it through.
+        if math.isnan(days := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number of days.", param, ctx)
+        return days
+
+
+def _timed_fault(fault: str, days: float) -> tuple[str, float]:
+    name, _, day = fault.partition("@")
+    try:
+        return name, _Days(0, days)(day) if day else days / 2
+    except click.BadParameter:
+        mend = f"After the @, give a day from 0 to {days:g}, as in {name}@{days / 2:g}."
+        raise click.BadParameter(f"{fault}. {mend}", param_hint="--fault") from None
 
 
 @click.command()
@@ -96,7 +107,7 @@ def plan(config_path: Path) -> None:
 
 @click.command()
 @_config_argument
-@click.option("--days", required=True, type=click.FloatRange(0, 3660, min_open=True), help="How long to rehearse.")
+@click.option("--days", required=True, type=_Days(0, 3660, min_open=True), help="How long to rehearse.")
 @click.option("--out", required=True, type=_FOLDER, help="A new folder for the log.")
 @click.option(
     "--fault",
@@ -114,7 +125,7 @@ def plan(config_path: Path) -> None:
     help="Of the drawn frames. Smaller is quicker, but hides animals.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another seed gives another sea.")
-@click.option("--cycle-days", type=click.FloatRange(0.25, 365), default=1.0, help="How often a float surfaces.")
+@click.option("--cycle-days", type=_Days(0.25, 365), default=1.0, help="How often a float surfaces.")
 def simulate(
     config_path: Path, days: float, out: Path, faults: tuple[str, ...], width: int, seed: int, cycle_days: float
 ) -> None:
@@ -123,10 +134,7 @@ def simulate(
     from guard1.sim import simulation
 
     config = load_config(config_path)
-    timed = [
-        (name, click.FloatRange(0, days)(day) if day else days / 2)
-        for name, _, day in (fault.partition("@") for fault in faults)
-    ]
+    timed = [_timed_fault(fault, days) for fault in faults]
     with _progress_in_days(days) as progress:
         size_px = (width, width * 3 // 4)
         rehearsal = simulation.simulate(
@@ -141,7 +149,6 @@ def simulate(
 @click.option("--once", is_flag=True, help="Do what is due, arm the next wake and exit.")
 def run(config_path: Path, once: bool) -> None:
     """Run the instrument. If CONFIG has become unusable, the last good one carries on."""
-    _spare_the_collector()
     import signal
 
     from guard1.devices.board import LinuxBoard
@@ -180,7 +187,6 @@ def lamp_off(config_path: Path) -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 def status(folder: Path) -> None:
     """Show the health and the totals of a deployment folder."""
-    _spare_the_collector()
     from guard1.mission.status import read_status
 
     click.echo(read_status(folder, time.time()).text())

@@ -1,5 +1,7 @@
 """The `guard1` command."""
 
+import atexit
+import gc
 import os
 from typing import Any
 
@@ -23,12 +25,22 @@ class _Commands(click.Group):
             raise click.ClickException(f"{where}{error.strerror or error}") from error
 
 
+def _spare_the_collector() -> None:
+    """Searching freshly imported modules for garbage, during the imports and at exit, costs a sixth of a short wake."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="guard1")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Count gelatinous zooplankton with an autonomous underwater camera. Start with `guard1 demo`."""
     # Idle BLAS threads double the CPU cost of importing numpy, and nothing here gains from them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Training gains nothing from it, and its garbage can hold large tensors.
+    if context.invoked_subcommand not in [command.name for command in training.COMMANDS]:
+        _spare_the_collector()
 
 
 for module in (instrument, process, shore, telemetry, training):

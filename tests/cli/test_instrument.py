@@ -176,3 +176,21 @@ def test_the_unit_halts_only_when_asked_and_otherwise_puts_the_lamp_out(status, 
     script = ";".join(f"{test.replace('$$', '$')} || echo '{command}'" for test, _, command in tests)
     output = subprocess.check_output(["sh", "-c", script], env=os.environ | {"EXIT_STATUS": status}, text=True)
     assert (called in output, len(output.splitlines())) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("--days nan", "not a number of days"), ("--days 2 --fault leak@noon", "a day from 0 to 2, as in leak@1")],
+)
+def test_days_that_are_no_number_are_refused(bench, options, cause):
+    assert cause in guard1("simulate", bench, "--out", bench.parent / "out", *options.split(), status=2).stderr
+
+
+def test_a_watched_folders_thumbnails_are_neither_counted_nor_deleted(bench):
+    incoming = bench.parent / "incoming"
+    (incoming / "@eaDir").mkdir()
+    (incoming / "@eaDir/thumb.jpg").write_bytes((incoming / "a.jpg").read_bytes())
+    (incoming / "a.jpg").rename(incoming / "a.jpe")
+    in_own_process("run", bench, "--once")
+    assert [row["file"] for row in rows(bench.parent / "data")] == ["a.jpe"]
+    assert (incoming / "@eaDir/thumb.jpg").exists()
