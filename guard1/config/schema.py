@@ -61,7 +61,8 @@ class Config(Settings, frozen=True, kw_only=True):
 
     @property
     def packet_limit_bytes(self) -> int:
-        return min(filter(None, (self.modem and self.modem.link.limit_bytes, self.host and self.host.packet_bytes)))
+        limits = (self.modem.link.limit_bytes if self.modem else 0, self.host.packet_bytes if self.host else 0)
+        return min(filter(None, limits))
 
     @property
     def depth_bin_m(self) -> int:

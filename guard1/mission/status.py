@@ -12,6 +12,7 @@ from guard1.logbook.reader import logged_config, read_generations
 from guard1.mission.schedule import Schedule, windows_s
 from guard1.mission.state import MissionState, load_state
 from guard1.records import iso_time
+from guard1.telemetry.wording import in_handy_unit
 
 _RECENT_READINGS = 40
 _RECENT_EVENTS = 5
@@ -134,5 +135,5 @@ def _health(config: Config, state: MissionState, newest_good_s: float | None, no
 def _spoken(age_s: float) -> str:
     if age_s < -60:
         return "ahead of this computer's clock"
-    size_s, unit = (86400, "days") if age_s >= 2 * 86400 else (3600, "h") if age_s >= 7200 else (60, "min")
-    return f"{max(age_s, 0) / size_s:.0f} {unit} old"
+    age, unit = in_handy_unit(max(age_s, 0))
+    return f"{age:.0f} {unit} old"

@@ -23,6 +23,7 @@ from guard1.shore.report import health
 from guard1.shore.report.ecology import GAP_COLOUR, HALF, MAP_COLOURS, WIDE, Ecology, plotted_span, sizes
 from guard1.shore.report.plot import data_uri, figure
 from guard1.shore.templating import render
+from guard1.telemetry.wording import in_handy_unit
 
 _GALLERY = {Verdict.COUNTED: 27, Verdict.UNKNOWN: 18}
 # Where most pictures are gone, the search for some that are left ends here.
@@ -151,8 +152,8 @@ def _when(time_s: float) -> str:
 
 
 def _duration(length_s: float) -> str:
-    unit, unit_s = ("days", 86400) if length_s >= 2 * 86400 else ("h", 3600) if length_s >= 3600 else ("min", 60)
-    return f"{figure(round(length_s / unit_s, 1))} {unit}"
+    length, unit = in_handy_unit(length_s)
+    return f"{figure(round(length, 1))} {unit}"
 
 
 def _place(latitude: float, longitude: float) -> str:
