@@ -6,7 +6,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,19 +58,21 @@ def process(
     images, out = Path(images), Path(out)
     if images.resolve() == out.resolve():
         raise InputError("--out is the input folder, which is never altered. Give a new folder.")
-    sources = find_sources(images, out)
-    config = _settled(config, model, images)
+    with ExitStack() as stack:
+        logs = stack.enter_context(read_generations(images)) if is_deployment(images) else []
+        sources = find_sources(images, out, logs)
+        config = _with_model(config or (deployment_config(images, logs) if logs else Config()), model)
+        history = _history(logs)
     loaded = load_configured(config.recognition)
     inspector = Inspector(loaded.model, config.recognition.masks, parse_zone(config.camera_time_zone))
 
     with _writing(out) as logbook:
         _refuse_to_mix(logbook, config, loaded.sha256)
-        done = Counter(tuple(row) for row in logbook.database.execute("SELECT file, sha256 FROM frames"))
-        frames_before = done.total()
+        done = logbook.database.execute("SELECT file, image, sha256 FROM frames").fetchall()
         mend_csv(logbook.database, out)
         analyser = Analyser(logbook, config, time.time(), loaded)
-        if is_deployment(images) and not done:
-            _copy_history(images, logbook)
+        if logs and not done:
+            _copy_history(*history, logbook)
         files = _not_yet_done(_with_progress(sources), done)
         batch: list[tuple[None, Frame, Examination]] = []
         due_s = time.monotonic() + _COMMIT_S
@@ -82,7 +84,7 @@ def process(
         analyser.record(batch)
         query = "SELECT count(*), count(*) - count(count), coalesce(sum(count), 0) FROM results"
         frames, unjudged, animals = logbook.database.execute(query).fetchone()
-    return Totals(frames, unjudged, animals, frames - frames_before)
+    return Totals(frames, unjudged, animals, frames - len(done))
 
 
 @contextmanager
@@ -95,11 +97,7 @@ def _writing(out: Path) -> Iterator[Logbook]:
         raise LogError(f"The log in {out} cannot be written: {error}. {mend}") from error
 
 
-def _settled(config: Config | None, model: Path | str | None, images: Path) -> Config:
-    if config is None and is_deployment(images):
-        with read_generations(images) as databases:
-            config = deployment_config(images, databases)
-    config = config or Config()
+def _with_model(config: Config, model: Path | str | None) -> Config:
     if model is None:
         return config
     model_file = Path(model).absolute() if Path(model).is_file() else model
@@ -116,17 +114,22 @@ def _refuse_to_mix(logbook: Logbook, config: Config, model_sha256: str) -> None:
         raise LogError(f"{logbook.folder} holds counts made with another model or other settings. Use a new folder.")
 
 
-def _copy_history(deployment: Path, logbook: Logbook) -> None:
+def _history(logs: list[sqlite3.Connection]) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
+    readings = [row for log in logs for row in log.execute("SELECT time_s, name, value FROM readings ORDER BY id")]
+    events = [row for log in logs for row in log.execute("SELECT time_s, kind, detail FROM events ORDER BY id")]
+    return readings, events
+
+
+def _copy_history(readings: list[sqlite3.Row], events: list[sqlite3.Row], logbook: Logbook) -> None:
     """Readings and events go with the frames, so that the new folder's report is whole."""
-    with read_generations(deployment) as databases, logbook.transaction():
+    with logbook.transaction():
         if logbook.state("history-copied"):
             return
         logbook.set_state("history-copied", b"yes")
-        for database in databases:
-            for reading in database.execute("SELECT time_s, name, value FROM readings ORDER BY id"):
-                logbook.add_reading(*reading)
-            for event in database.execute("SELECT time_s, kind, detail FROM events ORDER BY id"):
-                logbook.add_event(*event)
+        for reading in readings:
+            logbook.add_reading(*reading)
+        for event in events:
+            logbook.add_event(*event)
 
 
 def _with_progress(sources: list[Source]) -> Iterable[Source]:
@@ -137,11 +140,14 @@ def _with_progress(sources: list[Source]) -> Iterable[Source]:
     return tqdm(sources, unit=" frames", leave=False)
 
 
-def _not_yet_done(sources: Iterable[Source], done: Counter[tuple[str, ...]]) -> Iterator[Loaded]:
-    names = {name for name, _ in done}
+def _not_yet_done(sources: Iterable[Source], done: list[sqlite3.Row]) -> Iterator[Loaded]:
+    """A file is known by its content, with its name or its place: a folder and its parent name one file differently."""
+    by_name = Counter((name, sha256) for name, _, sha256 in done)
+    by_place = {(image, sha256) for _, image, sha256 in done}
     for file in map(load, sources):
-        _, name, logged = file.source
-        if name in names and done[identity := (name, logged.sha256 if logged else file.sha256)]:
-            done[identity] -= 1
-        else:
+        path, name, logged = file.source
+        sha256 = (logged or file).sha256 if done else ""
+        if by_name[name, sha256]:
+            by_name[name, sha256] -= 1
+        elif (str(path), sha256) not in by_place:
             yield file

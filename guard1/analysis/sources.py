@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,15 +25,15 @@ class Source(NamedTuple):
     logged: Frame | None = None
 
 
-def find_sources(root: Path, out: Path) -> list[Source]:
-    """The frames below `root`, in the order of their paths. Nothing in `out` is taken."""
+def find_sources(root: Path, out: Path, logs: Sequence[sqlite3.Connection] = ()) -> list[Source]:
+    """The frames below `root`, in the order of their paths. Nothing in `out` is taken. `logs` are root's, if open."""
     root = root.resolve()
     if root.is_file():
         if root.suffix.lower() not in IMAGE_SUFFIXES:
             raise InputError(f"{root} is not a JPEG, PNG or TIFF image. Give one, or a folder of them.")
         sources = [Source(root, printable(root.name))]
     elif is_deployment(root):
-        sources = list(_logged(root))
+        sources = list(_logged(root, logs))
     elif root.is_dir():
         sources = list(_walk(root, "", visited={root, out.resolve()}))
     else:
@@ -68,10 +70,10 @@ def _natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.lower()))], name
 
 
-def _logged(deployment: Path) -> Iterator[Source]:
+def _logged(deployment: Path, logs: Sequence[sqlite3.Connection] = ()) -> Iterator[Source]:
     # A frame that was waiting when its log was set aside stands in the next log too.
     frames: dict[tuple[str, str, float], Frame] = {}
-    with read_generations(deployment) as databases:
+    with nullcontext(logs) if logs else read_generations(deployment) as databases:
         for database in databases:
             for frame in map(frame_from_row, database.execute("SELECT * FROM frames ORDER BY id")):
                 frames[frame.file, frame.sha256, frame.time_s] = frame

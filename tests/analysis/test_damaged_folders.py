@@ -1,4 +1,4 @@
-"""`process` and `annotate`, given folders that have come to harm."""
+"""`process` and `annotate`, given folders that have come to harm, or paths that could do some."""
 
 import shutil
 
@@ -70,11 +70,12 @@ def test_the_images_of_a_lost_log_are_counted_again_and_its_crops_are_not(sound,
     assert process(images, tmp_path / "out", model=model, jobs=1).new_frames == 0
 
 
-def test_frames_that_a_lost_log_had_not_yet_counted_are_found(sound, copy, tmp_path):
+def test_frames_that_a_lost_log_had_not_yet_counted_are_found(sound, copy, tmp_path, capsys):
     lines = (copy / "counts.csv").read_text().splitlines(keepends=True)
     (copy / "counts.csv").write_text("".join(lines[:-2]))
-    overwrite_and_set_aside(copy)
+    overwrite(copy)
     process(copy, tmp_path / "out", jobs=1)
+    assert capsys.readouterr().err.count("is damaged") == 1
     found = csv_rows(tmp_path / "out")
     assert [(row["time"], row["count"]) for row in found] == [(row["time"], row["count"]) for row in csv_rows(sound)]
     assert found[-1]["time_source"] == "file-name"
@@ -112,3 +113,9 @@ def test_a_file_that_is_no_image_is_refused(processed, tmp_path):
 def test_annotate_never_writes_over_the_record(processed, tmp_path, name):
     with pytest.raises(InputError, match="Give --out"):
         annotate_frame(processed, 1, tmp_path / name)
+
+
+def test_a_folder_and_then_its_parent_count_each_file_once(processed, tmp_path):
+    write(tmp_path / "more/3.jpg", jelly_jpeg(3))
+    process(tmp_path, processed, jobs=1)
+    assert [row["file"] for row in csv_rows(processed)] == ["0.jpg", "1.jpg", "2.jpg", "more/3.jpg"]
