@@ -8,8 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from guard1.devices.camera import IMAGE_SUFFIXES as IMAGE_SUFFIXES
-from guard1.devices.camera import is_litter
+from guard1.devices.camera import IMAGE_SUFFIXES, is_litter
 from guard1.errors import InputError
 from guard1.logbook.reader import frame_from_row, is_deployment, read_generations
 from guard1.logbook.schema import STORED_IMAGES

@@ -26,7 +26,7 @@ class Scale(Settings, frozen=True, kw_only=True):
     min_area_px: NotNegative
     min_length_px: NotNegative
     # Half of a region's contour must have a Sobel magnitude above this.
-    edge_magnitude: NotNegative
+    edge_magnitude: Annotated[float, Meta(ge=0, le=2000)]
 
 
 class VisionSettings(Settings, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from guard1.analysis.batch import Analyser
 from guard1.analysis.examine import Examination, examine_file
 from guard1.config.recognition import MaskedRegion
 from guard1.config.schema import Config
+from guard1.errors import ModelError
 from guard1.logbook.writer import Logbook
 from guard1.mission.child import Child, ChildFailedError
 from guard1.mission.journal import Journal
@@ -56,7 +57,10 @@ class Counter:
         signal.setitimer(signal.ITIMER_REAL, self._config.analysis.time_limit_s)
         try:
             return self._examine(*job)
-        # Whatever went wrong, the child gives a second opinion.
+        except ModelError:
+            # The image is not at fault, and must not be condemned.
+            raise
+        # Whatever else went wrong, the child gives a second opinion.
         except Exception:
             return None
         finally:

@@ -58,7 +58,7 @@ class Program:
         for (height, token, children), number in nodes.items():
             if height:
                 steps[height, str(token)].append((number, *children))
-        self._steps = [(_PRIMITIVES[token], *np.array(rows).T) for (_, token), rows in sorted(steps.items())]
+        self._steps = [(_PRIMITIVES[token], list(np.array(rows).T)) for (_, token), rows in sorted(steps.items())]
 
     def __call__(self, features: Floats) -> Floats:
         """A row for each formula, with its value for each row of `features`."""
@@ -68,7 +68,7 @@ class Program:
                 block = features[start : start + _BLOCK_ROWS]
                 values = self._start.repeat(len(block), axis=1)
                 values[: len(FEATURE_NAMES)] = block.T
-                for primitive, nodes, *arguments in self._steps:
+                for primitive, (nodes, *arguments) in self._steps:
                     values[nodes] = primitive(*(values.take(argument, axis=0) for argument in arguments))
                 results[:, start : start + _BLOCK_ROWS] = values[self._roots]
         return results

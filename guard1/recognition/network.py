@@ -76,9 +76,13 @@ def run_onnx(onnx: bytes, batch: Floats) -> Floats:
     try:
         net = _loaded(onnx)
         net.setInput(batch)
-        return net.forward()
+        output = net.forward()
     except cv2.error as error:
         raise ModelError(f"OpenCV cannot run the model's network ({error.err}). Train it again.") from error
+    # Scores that are not numbers would pass for empty water.
+    if not np.isfinite(output).all():
+        raise ModelError("The model's network gives no numbers. Train it again.")
+    return output
 
 
 @lru_cache(maxsize=4)

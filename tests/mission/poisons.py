@@ -5,6 +5,7 @@ import signal
 import time
 
 from guard1.analysis.examine import examine_file
+from guard1.errors import ModelError
 
 
 def _poisoned(frame):
@@ -27,3 +28,7 @@ def hanging(model, masks, frame, folder):
     if _poisoned(frame):
         time.sleep(1000)
     return examine_file(model, masks, frame, folder)
+
+
+def broken_model(model, masks, frame, folder):
+    raise ModelError("The model's network gives no numbers.")

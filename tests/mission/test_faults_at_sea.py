@@ -160,6 +160,11 @@ def test_a_power_cut_during_analysis_condemns_no_frame(tmp_path):
     assert all(frame["count"] is not None for frame in frames)
 
 
+def test_a_model_that_loads_but_cannot_run_condemns_no_frame(tmp_path):
+    rig = Rig(tmp_path, examine=poisons.broken_model).run(2.2)
+    assert (rig.status().waiting, list(rig.status().faults)) == (9, ["analysis"])
+
+
 def test_frames_wait_for_a_model_that_loads(tmp_path):
     rig = Rig(tmp_path, recognition={"model_file": "model.json"}).run(2.2)
     assert (rig.status().waiting, list(rig.status().faults)) == (9, ["analysis"])

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from guard1.errors import ModelError
 from guard1.recognition.files import SHIPPED, load_model
 from guard1.recognition.recognise import recognise
 from guard1.recognition.selection import distinct
@@ -9,6 +10,7 @@ from guard1.records import Verdict
 from guard1.sim.bystanders import fish, shrimp
 from guard1.sim.jellies import JELLIES
 from guard1.sim.sea import Sea
+from guard1.training.convnet import Architecture, ConvNet, frozen
 from guard1.vision.decode import Picture
 from guard1.vision.pyramid import Pyramid
 from tests.pictures import add_jelly, grey, water
@@ -58,6 +60,13 @@ def test_counts_follow_the_truth_in_the_simulated_sea(name, least_r):
     sea = Sea(seed=5)
     scenes = [sea.photograph(time_s, lamp_on=time_s > 62_000, depth_m=20) for time_s in range(40_000, 80_000, 800)]
     assert np.corrcoef([count(s.grey, name) for s in scenes], [len(s.animals) for s in scenes])[0, 1] > least_r
+
+
+def test_a_network_that_gives_no_numbers_is_an_error_and_not_empty_water():
+    net = ConvNet(Architecture(16, (4,), (2,)), classes=2)
+    net.head.bias.data[:] = float("nan")
+    with pytest.raises(ModelError, match="no numbers"):
+        frozen(net).probabilities(np.zeros((1, 16, 16), np.uint8))
 
 
 def test_the_shipped_models_are_small_and_name_their_sources():

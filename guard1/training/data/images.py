@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from guard1.analysis.sources import IMAGE_SUFFIXES, find_sources
+from guard1.analysis.sources import find_sources
+from guard1.devices.camera import IMAGE_SUFFIXES
 from guard1.errors import InputError
 from guard1.training.data.dataset import CONTACT_SHEET, MOST_LOST_SHARE, Specimen, note, some
 
