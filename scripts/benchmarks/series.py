@@ -21,7 +21,7 @@ from guard1.vision.compositing import Look, Pose, lay_in
 from scripts.models import water as waters
 from scripts.models.material import load_material, shadowgraph_sprite
 
-DAYS, FRAMES_A_DAY = 20, 24
+DAYS, FRAMES_A_DAY = 20, 48
 SHAPE = (480, 640)
 BLOOM_DAY, STORM_DAYS, CRUSTACEAN_DAYS = 6, (12, 13, 14), (17, 18)
 CRUSTACEANS = ("copepod", "euphausiid", "shrimp", "amphipod", "decapod")
@@ -64,14 +64,14 @@ def counted(images: Path, model: str) -> np.ndarray:
             return np.array([float(row["count"] or "nan") for row in csv.DictReader(file)])
 
 
-def write_series(composer: Composer, folder: Path) -> np.ndarray:
-    rng, truths = np.random.default_rng(20), []
+def write_series(composer: Composer, folder: Path, seed: int) -> np.ndarray:
+    rng, truths = np.random.default_rng(seed), []
     for day in range(DAYS):
         mean = 0.5 + 6 * np.exp(-(((day - BLOOM_DAY) / 1.8) ** 2))
-        for hour in range(FRAMES_A_DAY):
+        for number in range(FRAMES_A_DAY):
             crustaceans = rng.poisson(8 if day in CRUSTACEAN_DAYS else 0.3)
-            grey, truth = composer.frame([day, hour], rng.poisson(mean), crustaceans, 250 * (day in STORM_DAYS))
-            cv2.imwrite(str(folder / f"202705{day + 1:02d}-{hour:02d}0000.jpg"), grey, [cv2.IMWRITE_JPEG_QUALITY, 85])
+            grey, truth = composer.frame([seed, day, number], rng.poisson(mean), crustaceans, 250 * (day in STORM_DAYS))
+            cv2.imwrite(str(folder / f"{day}-{number}.jpg"), grey, [cv2.IMWRITE_JPEG_QUALITY, 85])
             truths.append(truth)
     return np.array(truths)
 
@@ -91,16 +91,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", nargs="+", default=["cascade", "ensemble"])
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     composer = Composer(options.data / "train")
     with tempfile.TemporaryDirectory() as scratch:
         series, day, lamp = (Path(scratch) / name for name in ("series", "day", "lamp"))
         for folder in (series, day, lamp):
             folder.mkdir()
-        truth = write_series(composer, series)
+        truth = write_series(composer, series, options.seed)
         for number in range(100):
             for folder in (day, lamp):
-                cv2.imwrite(str(folder / f"{number}.jpg"), composer.frame([99, number], 3, daylight=folder is day)[0])
+                cv2.imwrite(
+                    str(folder / f"{number}.jpg"),
+                    composer.frame([options.seed, 99, number], 3, daylight=folder is day)[0],
+                )
 
         for model in options.model:
             counts = counted(series, model)
