@@ -13,7 +13,7 @@ from guard1.recognition.scoring import score_regions
 from guard1.recognition.selection import distinct
 from guard1.records import Box, Roi, Verdict
 from guard1.vision.arrays import Boxes
-from guard1.vision.boxes import centred_in
+from guard1.vision.boxes import areas, centred_in, intersections
 from guard1.vision.candidates import find_candidates
 from guard1.vision.crops import crop_jpeg, cut_crops
 from guard1.vision.decode import Picture
@@ -66,11 +66,16 @@ def _detected(detector: Detector, card: Card, picture: Picture, pyramid: Pyramid
     boxes, scores, taxa = detector.detect(pyramid[1], picture.shrink, len(card.targets))
     kept = np.arange(len(boxes)) if masks is None else np.flatnonzero(~centred_in(boxes / picture.shrink, masks))
     limit, rois = card.vision.max_regions, []
-    for index in kept[:limit]:
+    ranked = boxes[kept[:limit]]
+    # Row i shares half of the smaller box with a surer one. If it is not counted, it is no new unknown either.
+    repeats = np.tril(2 * intersections(ranked, ranked) > np.minimum.outer(areas(ranked), areas(ranked)), -1)
+    for index, surer in zip(kept[:limit], repeats, strict=True):
         start, end = boxes[index, :2].round(), (boxes[index, :2] + boxes[index, 2:]).round()
         box = Box(*np.append(start, np.maximum(end - start, 1)).astype(int).tolist())
         working_box = [side // picture.shrink for side in box]
         verdict = _verdict(scores[index], card.threshold, max(working_box[2:]))
+        if verdict is Verdict.UNKNOWN and surer.any():
+            verdict = Verdict.REJECTED
         rois.append(
             Roi(
                 box=box,

@@ -15,7 +15,7 @@ from guard1.training.describe import metrics_table
 from guard1.training.options import Options
 from guard1.training.train import train
 
-# Neighbouring numbers show the same animals, so whole runs are held out. The last two hold one tank of jellyfish.
+# Neighbouring numbers show the same animals, so whole runs are held out. The last two include one tank of jellyfish.
 HELD_OUT = (range(2600, 2660), range(8480, 8520), range(8594, 8596))
 # Its jellyfish are labelled as stingrays.
 MISLABELLED = "IMG_8590_MOV-3"

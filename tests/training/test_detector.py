@@ -17,8 +17,9 @@ from guard1.config.recognition import MaskedRegion
 from guard1.config.vision import OPEN_WATER
 from guard1.errors import InputError
 from guard1.logbook.reader import read_log
-from guard1.recognition.detector import Detections, decoded, slots
+from guard1.recognition.detector import Detections, Detector, decoded, slots
 from guard1.recognition.files import load_model
+from guard1.recognition.model import Card, Model
 from guard1.recognition.network import run_onnx
 from guard1.recognition.recognise import recognise
 from guard1.records import Verdict
@@ -34,7 +35,7 @@ from guard1.training.detector.specimens import specimen_box
 from guard1.training.options import Options
 from guard1.training.train import train
 from guard1.vision.boxes import overlaps
-from guard1.vision.decode import decode
+from guard1.vision.decode import Picture, decode
 from guard1.vision.pyramid import Pyramid
 from tests.training.drawing import class_folders, draw, feature_table, refusal, run, save, water, yolo_frames
 
@@ -222,6 +223,16 @@ def test_a_detector_of_specimens_counts_each_taxon_in_frames_on_a_board(tmp_path
     bounded = replace(detector.card, vision=replace(detector.card.vision, max_regions=3))
     rois, crowded = counted(replace(detector, card=bounded))
     assert (len(rois), crowded) == (3, True)
+
+
+def test_an_unsure_box_on_a_surer_one_is_no_new_unknown(monkeypatch):
+    boxes = np.array([(10, 10, 90, 90), (20, 20, 40, 40), (50, 50, 40, 40), (120, 10, 40, 40)], float)
+    monkeypatch.setattr(Detector, "detect", lambda *_: Detections(boxes, np.array([0.9, 0.8, 0.3, 0.2]), [0] * 4))
+    card = Card(name="", method="", labels=("other", "jelly"), targets=("jelly",), vision=OPEN_WATER)
+    model = Model(card=card, scorer=Detector(onnx=b"", anchors=ANCHORS, size_px=64, zoom=1, longest_px=64))
+    grey = water(120, 200, np.random.default_rng(0))
+    rois = recognise(model, Picture(grey, 1, 200, 120), Pyramid(grey)).rois
+    assert [roi.verdict for roi in rois] == ["counted", "counted", "rejected", "unknown"]
 
 
 def test_a_detector_learns_from_frames_with_boxes(tmp_path):

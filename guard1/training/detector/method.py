@@ -25,7 +25,7 @@ from guard1.training.pictures import Pictured, map_pictures
 from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats
 
-# The defaults take two cores about a quarter of an hour on a large set.
+# The defaults take two cores about twenty minutes on a large set.
 _WIDTH = 0.1875
 _SPECIMEN_SIZE_PX, _FRAME_SIZE_PX = 192, 320
 _EPOCHS = 100
