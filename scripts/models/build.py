@@ -1,4 +1,4 @@
-"""Makes the two shipped models, given the networks from `scripts.models.network`.
+"""Makes the two shipped models, given the networks from `scripts.models.network` and `polish`.
 
     python -m scripts.models.build DATA/train FOLDER
 
@@ -27,7 +27,9 @@ from scripts.models.network import ARCHITECTURE
 SEED = 2
 SCENES, HELD_OUT_SCENES = 4000, 750
 # The share of plain jellies that each early stage of the cascade must let through.
-GATE_RECALL, GLANCE_RECALL = 0.993, 0.99
+GATE_RECALL, GLANCE_RECALL = 0.999, 0.99
+# Jellies are rarer at sea than in the scenes, so what is no jelly weighs more when the threshold is set.
+OTHER_WEIGHT = 1.5
 # With shape and texture alone, small regions cannot be told from snow, nor pieces from whole animals.
 ENSEMBLE_VISION = VisionSettings(scales=(replace(OPEN_WATER.scales[1], closing_px=3, noise_sigmas=3, min_area_px=25),))
 # What a false count costs against a miss. Near 1, so little is counted that the series says nothing.
@@ -45,15 +47,15 @@ def card(name: str, method: str, vision: VisionSettings, threshold: float = 0.5)
 
 
 def cascade(examples: Examples, networks: Path) -> Model:
-    network = Network(crop_px=ARCHITECTURE.crop_px, onnx=(networks / "network.onnx").read_bytes(), **THRIFTY._asdict())
+    network = Network(crop_px=ARCHITECTURE.crop_px, onnx=(networks / "polished.onnx").read_bytes(), **THRIFTY._asdict())
     beliefs = network.probabilities(examples.crops)[:, JELLY]
     is_jelly = examples.labels == JELLY
-    threshold = round(best_threshold(beliefs, is_jelly, np.ones(len(beliefs))), 2)
+    threshold = round(best_threshold(beliefs, is_jelly, np.where(is_jelly, 1, OTHER_WEIGHT)), 2)
 
     # What the network would miss anyway is no loss to an earlier stage.
     plain = is_jelly & (beliefs > threshold)
     used = plain | ~is_jelly
-    ensemble, gate = fit_gate(examples.features[used], plain[used], members=5, recall=GATE_RECALL, seed=SEED)
+    ensemble, gate = fit_gate(examples.features[used], plain[used], members=7, recall=GATE_RECALL, seed=SEED)
     glance = Glance(onnx=(networks / "glance.onnx").read_bytes(), dismiss_below=0)
     floor = float(np.quantile(glance.interest(examples.crops[plain]), 1 - GLANCE_RECALL))
     scorer = Cascade(ensemble=ensemble, gate=gate, network=network, glance=replace(glance, dismiss_below=floor))

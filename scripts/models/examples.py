@@ -21,7 +21,7 @@ _SCENES_PER_TASK = 250
 # A crop that is less like its jelly alone than this shows mostly something else.
 _LEAST_VISIBLE = 0.5
 
-_job: tuple[Material, VisionSettings, int, int]
+_job: tuple[Material, VisionSettings, int, int, type[Studio]]
 
 
 class Examples(NamedTuple):
@@ -32,10 +32,12 @@ class Examples(NamedTuple):
     real: np.ndarray
 
 
-def make_examples(material: Material, vision: VisionSettings, crop_px: int, scenes: int, seed: int) -> Examples:
+def make_examples(
+    material: Material, vision: VisionSettings, crop_px: int, scenes: int, seed: int, studio: type[Studio] = Studio
+) -> Examples:
     """On all cores. The result does not depend on how many there are."""
     global _job
-    _job = material, vision, crop_px, seed
+    _job = material, vision, crop_px, seed, studio
     cv2.setNumThreads(1)
     tasks = range(max(1, scenes // _SCENES_PER_TASK))
     with multiprocessing.get_context("fork").Pool() as pool:
@@ -43,8 +45,8 @@ def make_examples(material: Material, vision: VisionSettings, crop_px: int, scen
 
 
 def _task(number: int) -> Examples:
-    material, vision, crop_px, seed = _job
-    studio, parts = Studio(material, [seed, number]), []
+    material, vision, crop_px, seed, kind = _job
+    studio, parts = kind(material, [seed, number]), []
     for _ in range(_SCENES_PER_TASK):
         scene = studio.scene()
         pyramid = Pyramid(scene.grey)

@@ -1,4 +1,4 @@
-"""Trains the two networks of the shipped cascade. `scripts.models.build` then makes the model files from them.
+"""Trains the two networks of the shipped cascade. `polish` and `build` then make the model files from them.
 
     python -m scripts.models.network DATA/train FOLDER [--scenes N] [--epochs N]
 
@@ -15,7 +15,7 @@ from guard1.config.vision import OPEN_WATER
 from guard1.training.convnet import Architecture, ConvNet, frozen
 from guard1.training.convnet_fit import Schedule, best_device, fit_network
 from guard1.vision.crops import halved, normalised
-from scripts.models.examples import JELLY, make_examples
+from scripts.models.examples import JELLY, Examples, make_examples
 from scripts.models.material import load_material
 
 SEED = 1
@@ -42,6 +42,12 @@ def beliefs(net: ConvNet, crops: np.ndarray) -> np.ndarray:
         return torch.cat([net(normalised(batch)).softmax(1)[:, JELLY] for batch in batches]).cpu().numpy()
 
 
+def mining_weights(examples: Examples, rough: np.ndarray) -> np.ndarray:
+    """Hard negatives are drawn often, real ones most. A jelly that looks like none would teach that any blob is one."""
+    negatives = np.minimum(0.06 + 8 * rough, 1.5) * (1 + examples.real * 3 * rough**0.5)
+    return np.where(examples.labels == JELLY, np.clip(rough * 5, 0.05, 1), negatives)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path)
@@ -51,17 +57,13 @@ def main() -> None:
     options = parser.parse_args()
 
     material = load_material(options.train, held_out=False)
-    crops, _, labels, real = make_examples(material, OPEN_WATER, ARCHITECTURE.crop_px, options.scenes, SEED)
+    examples = make_examples(material, OPEN_WATER, ARCHITECTURE.crop_px, options.scenes, SEED)
+    crops, labels = examples.crops, examples.labels
     print(f"{len(labels)} regions, {labels.mean():.1%} of them jellies")
     net = ConvNet(ARCHITECTURE, classes=2, seed=SEED)
     fit_network(net, crops, labels, SCHEDULE._replace(epochs=max(1, options.epochs // 8)))
 
-    # Hard negatives are drawn often, and real ones most.
-    # A jelly that shows nothing of one would only teach that any blob may be.
-    rough = beliefs(net, crops)
-    weights = np.where(
-        labels == JELLY, np.clip(rough * 5, 0.05, 1), np.minimum(0.06 + 8 * rough, 1.5) * (1 + real * 3 * rough**0.5)
-    )
+    weights = mining_weights(examples, beliefs(net, crops))
     fit_network(net, crops, labels, SCHEDULE._replace(epochs=options.epochs), weights)
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "network.onnx").write_bytes(frozen(net).onnx)

@@ -27,7 +27,7 @@ class Scene(NamedTuple):
     complete: bool = True
 
 
-class _Stage(NamedTuple):
+class Stage(NamedTuple):
     water: np.ndarray
     lengths_px: tuple[float, float]
     # The share of each side that animals mostly keep clear of.
@@ -60,24 +60,26 @@ class Studio:
         else:
             jellies, others = rng.poisson((rng.choice([0, 8, 8, 8, 25]) / (1 + clutter_grey / 2), 8))
             lengths_px = (rng.choice([12, 20, 20]), rng.choice([45, 90, 220]))
-        stage = _Stage(water, lengths_px, 0.2 * close_up, 6 + 2.2 * noise_grey + 3 * clutter_grey, [])
+        stage = Stage(water, lengths_px, 0.2 * close_up, 6 + 2.2 * noise_grey + 3 * clutter_grey, [])
 
         empty = water.copy()
         placed = [where for _ in range(jellies) if (where := self._add(stage, is_jelly=True))]
         jelly_light = cv2.convertScaleAbs(water - empty)
         for _ in range(others):
-            self._add(stage, is_jelly=False)
+            self.add_bystander(stage)
         self._add_debris(water)
         return Scene(waters.photographed(rng, water, noise_grey), placed, jelly_light)
 
-    def _add(self, stage: _Stage, is_jelly: bool) -> Placed | None:
+    def add_bystander(self, stage: Stage) -> None:
+        self._add(stage, is_jelly=False)
+
+    def _add(self, stage: Stage, is_jelly: bool) -> Placed | None:
         rng, sprite = self.rng, self.sprite(is_jelly)
         # A small original that is much enlarged shows nothing but blur.
         length_px = min(log_uniform(rng, *stage.lengths_px), 4 * max(cv2.boundingRect(sprite.body)[2:]) + 12)
-        pose = self._pose(stage.water.shape, length_px, stage.poses, stage.margin * (rng.random() < 0.8))
+        pose = self.free_pose(stage, length_px)
         if pose is None:
             return None
-        stage.poses.append(pose)
         # The body as a whole must show, not just its brightest spot.
         least_grey = stage.faintest_grey * np.clip(90 / (cv2.mean(sprite.glow, sprite.body)[0] + 1), 0.8, 3)
         # A small animal has few pixels with which to rise above the noise.
@@ -92,13 +94,16 @@ class Studio:
         blur_px = min(length_px / 30, log_uniform(rng, 0.3, 3))
         return lay_in(stage.water, sprite, pose, Look(gain_grey, rng.uniform(0, 1), blur_px))
 
-    def _pose(self, shape, length_px: float, taken: list[Pose], margin: float) -> Pose | None:
+    def free_pose(self, stage: Stage, length_px: float) -> Pose | None:
         """Neighbours may touch, but none hides another: a label must be true of what can be seen."""
         rng = self.rng
+        margin = stage.margin * (rng.random() < 0.8)
         for _ in range(5):
-            x, y = rng.uniform(margin, 1 - margin, 2) * shape[::-1]
-            if all(np.hypot(x - o.x_px, y - o.y_px) > 0.48 * (length_px + o.length_px) for o in taken):
-                return Pose(x, y, length_px, rng.uniform(0, 360), log_uniform(rng, 0.8, 1.25) * rng.choice([-1, 1]))
+            x, y = rng.uniform(margin, 1 - margin, 2) * stage.water.shape[::-1]
+            if all(np.hypot(x - o.x_px, y - o.y_px) > 0.48 * (length_px + o.length_px) for o in stage.poses):
+                angle_deg, stretch = rng.uniform(0, 360), log_uniform(rng, 0.8, 1.25) * rng.choice([-1, 1])
+                stage.poses.append(Pose(x, y, length_px, angle_deg, stretch))
+                return stage.poses[-1]
         return None
 
     def sprite(self, is_jelly: bool) -> Sprite:
@@ -111,7 +116,7 @@ class Studio:
             sprite = cut[rng.integers(len(cut))]
         else:
             sprite = self._drawing(is_jelly)
-        return self._varied(sprite)
+        return self.varied(sprite)
 
     def shadowgraph(self, is_jelly: bool, classes: list[str] | None = None) -> Sprite:
         by_class = self._material.jellies if is_jelly else self._material.others
@@ -128,7 +133,7 @@ class Studio:
             del kept[:-_DRAWN_KEPT]
         return kept[self.rng.integers(len(kept))]
 
-    def _varied(self, sprite: Sprite) -> Sprite:
+    def varied(self, sprite: Sprite) -> Sprite:
         """Bent, unevenly lit, and with another tone curve."""
         rng = self.rng
         layers = cv2.copyMakeBorder(cv2.merge(list(sprite)), 8, 8, 8, 8, cv2.BORDER_CONSTANT, value=0)

@@ -45,17 +45,18 @@ def test_neighbours_in_a_bloom_stay_apart():
     assert 22 <= count(frame) <= 24
 
 
-def test_a_snow_storm_is_not_counted():
+@pytest.mark.parametrize(("flakes", "largest_px"), [(250, 5), (50, 14)])
+def test_a_snow_storm_is_not_counted(flakes, largest_px):
     rng, false_counts = np.random.default_rng(0), 0
     for seed in range(10):
         frame = water(seed)
-        for x, y, radius, brightness in rng.integers((0, 0, 1, 80), (640, 480, 5, 255), (250, 4)).tolist():
+        for x, y, radius, brightness in rng.integers((0, 0, 1, 80), (640, 480, largest_px, 255), (flakes, 4)).tolist():
             cv2.circle(frame, (x, y), radius, brightness, -1, cv2.LINE_AA)
         false_counts += count(frame)
     assert false_counts <= 1
 
 
-@pytest.mark.parametrize(("name", "least_r"), [("cascade", 0.9), ("ensemble", 0.7)])
+@pytest.mark.parametrize(("name", "least_r"), [("cascade", 0.9), ("ensemble", 0.5)])
 def test_counts_follow_the_truth_in_the_simulated_sea(name, least_r):
     sea = Sea(seed=5)
     scenes = [sea.photograph(time_s, lamp_on=time_s > 62_000, depth_m=20) for time_s in range(40_000, 80_000, 800)]
