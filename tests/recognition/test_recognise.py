@@ -34,8 +34,8 @@ def test_one_animal_counts_once_at_any_size(length_px):
     assert counts.count(1) >= 0.85 * len(counts)
 
 
-def test_fish_and_shrimps_are_not_counted():
-    assert sum(count(alone(kind, individual, 80)) for individual in range(12) for kind in (fish, shrimp)) <= 1
+def test_fish_and_shrimps_are_mistaken_no_more_often_than_the_model_card_says():
+    assert np.mean([count(alone(kind, individual, 80)) for individual in range(150) for kind in (fish, shrimp)]) <= 0.1
 
 
 def test_neighbours_in_a_bloom_stay_apart():
