@@ -21,7 +21,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    # An address names a place in this session's queue, which another session fills with other pictures.
+    # An address names a place in this review's queue, which the next review fills with other pictures.
     "Cache-Control": "no-store",
 }
 
