@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from guard1 import __version__
-from guard1.cli import instrument, process, shore, telemetry, training
+from guard1.cli import instrument, process, review, shore, telemetry, training
 from guard1.errors import Guard1Error
 
 
@@ -43,6 +43,6 @@ def main(context: click.Context) -> None:
         _spare_the_collector()
 
 
-for module in (instrument, process, shore, telemetry, training):
+for module in (instrument, process, review, shore, telemetry, training):
     for command in module.COMMANDS:
         main.add_command(command)

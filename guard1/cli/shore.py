@@ -1,6 +1,5 @@
-"""After recovery: report, review and export."""
+"""After recovery: report and export."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +7,25 @@ import click
 
 from guard1.errors import needs_extra
 
-_folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-_recovery = click.option(
+folder_argument = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+recovery_option = click.option(
     "--recovery",
     type=click.Path(path_type=Path),
     help="What was learnt after recovery: times in the water, clock, track, calibration, metadata. "
     "[default: DIR/recovery.yaml, if there]",
 )
-_labels = click.option(
+labels_option = click.option(
     "--labels", type=click.Path(path_type=Path), help="The file of review labels. [default: DIR/labels.jsonl]"
 )
 _depth_bin = click.option("--depth-bin", type=float, default=10, metavar="METRES", help="The height of a depth bin.")
 
 
 @click.command()
-@_folder
+@folder_argument
 @click.option("--out", type=click.Path(path_type=Path), default="report.html", help="The HTML file to write.")
 @_depth_bin
-@_recovery
-@_labels
+@recovery_option
+@labels_option
 def report(folder: Path, out: Path, depth_bin: float, recovery: Path | None, labels: Path | None) -> None:
     """Write one HTML file about a deployment, which opens offline."""
     with needs_extra("shore"):
@@ -39,50 +38,7 @@ def report(folder: Path, out: Path, depth_bin: float, recovery: Path | None, lab
 
 
 @click.command()
-@_folder
-@_labels
-@click.option("--label", "names", multiple=True, metavar="NAME", help="Offer this animal too, and ask if it counts.")
-@click.option("--jelly", multiple=True, metavar="NAME", help="Offer this gelatinous animal too.")
-@click.option("--not-jelly", multiple=True, metavar="NAME", help="Offer this animal too, but never count it.")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1. 0 takes any free one.")
-@click.option("--browser/--no-browser", default=True, help="Open the page, when run from a terminal.")
-@_recovery
-def review(
-    folder: Path,
-    labels: Path | None,
-    names: tuple[str, ...],
-    jelly: tuple[str, ...],
-    not_jelly: tuple[str, ...],
-    port: int,
-    browser: bool,
-    recovery: Path | None,
-) -> None:
-    """Label crops and frames in a local page, to correct the counts or to train a model."""
-    with needs_extra("shore"):
-        from guard1.shore.review.server import listen
-        from guard1.shore.review.session import open_session
-
-    def ask(name: str) -> bool:
-        return click.confirm(f"Is '{name}' gelatinous, and so part of the abundance?", default=None, err=True)
-
-    if both := set(jelly) & set(not_jelly):
-        raise click.UsageError(f"'{min(both)}' is given with both --jelly and --not-jelly.")
-    offered = dict.fromkeys(names) | dict.fromkeys(jelly, True) | dict.fromkeys(not_jelly, False)
-    at_terminal = sys.stdin.isatty()
-    session = open_session(folder, recovery=recovery, labels=labels, names=offered, ask=ask if at_terminal else None)
-    server = listen(session, port)
-    address = f"http://127.0.0.1:{server.port}/"
-    click.echo(address)
-    if session.unseen:
-        click.echo(f"{session.unseen} objects or frames cannot be shown, because their images are gone.", err=True)
-    click.echo(f"Open that address. Each label is saved at once to {session.path}. Stop with Ctrl-C.", err=True)
-    if browser and sys.stdout.isatty():
-        click.launch(address)
-    server.serve_forever()
-
-
-@click.command()
-@_folder
+@folder_argument
 @click.option(
     "--format",
     "format_name",
@@ -97,8 +53,8 @@ def review(
     help="What a row stands for. csv takes any; netcdf and darwin-core take hour or day.",
 )
 @_depth_bin
-@_recovery
-@_labels
+@recovery_option
+@labels_option
 def export(
     folder: Path, format_name: str, out: Path, by: Any, depth_bin: float, recovery: Path | None, labels: Path | None
 ) -> None:
@@ -114,4 +70,4 @@ def export(
     click.echo(out)
 
 
-COMMANDS: tuple[click.Command, ...] = (report, review, export)
+COMMANDS: tuple[click.Command, ...] = (report, export)
