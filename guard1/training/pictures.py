@@ -9,6 +9,7 @@ from tqdm import tqdm
 from guard1.analysis.frame import read_image
 from guard1.errors import InputError
 from guard1.training.data.dataset import MOST_LOST_SHARE, LabelledFrame, Specimen, note
+from guard1.training.scale_bar import without_scale_bar
 from guard1.vision.decode import Picture, decode
 from guard1.vision.header import BadImageError
 
@@ -52,7 +53,8 @@ def _do_chunk(
     results, faults = [], []
     for item in items:
         try:
-            results.append(work(item, decode(read_image(item.path), working_px, colour=colour)))
+            picture = decode(read_image(item.path), working_px, colour=colour)
+            results.append(work(item, without_scale_bar(picture) if isinstance(item, Specimen) else picture))
         except BadImageError as error:
             faults.append(f"{item.path} ({error})")
     return results, faults
