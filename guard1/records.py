@@ -21,7 +21,8 @@ FEATURE_NAMES = (
     "contrast",
 )
 # What the log stores of an object. No model depends on this list: each names its own inputs.
-MEASURE_NAMES = FEATURE_NAMES
+# The body is without its tentacles, and in pixels of the original image.
+MEASURE_NAMES = (*FEATURE_NAMES, "body_length_px", "body_width_px")
 
 
 class Flag(StrEnum):

@@ -133,6 +133,8 @@ ALTER TABLE log ADD schema_checksum INTEGER;
 ALTER TABLE log ADD frames INTEGER;             -- how many rows the table of frames should have
 ALTER TABLE log ADD earlier_logs INTEGER;       -- how many damaged logs this one has taken over from
 {"".join(f"ALTER TABLE {table} ADD checksum INTEGER;" for table in _CHECKSUMMED)}
+ALTER TABLE rois ADD body_length_px REAL;       -- without tentacles, in the original image. Rejects have none
+ALTER TABLE rois ADD body_width_px REAL;
 DROP TRIGGER keep_totals;
 CREATE TABLE stored_files (         -- the images of counted frames, and crops: what a filling disk may shrink or delete
     kind TEXT NOT NULL,

@@ -15,6 +15,12 @@ PENDING = "pending"
 _OBJECTS = "SELECT frame_id, number, label, verdict, score, left_px, top_px, width_px, height_px FROM rois"
 
 
+def measure_columns(log: Log, *names: str) -> str:
+    """For a SELECT from `rois`. A log of an earlier format has no values for the measures that came later."""
+    stored = {column["name"] for column in log.execute("PRAGMA table_info(rois)")}
+    return ", ".join(name if name in stored else f"NULL AS {name}" for name in names)
+
+
 def frames(log: Log) -> Cursor:
     query = """
         SELECT id AS frame_id, time_s, time_source, lighting, depth_m, interval_s, image IS NOT NULL AS has_image,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from guard1.config.recognition import MaskedRegion
 from guard1.recognition.model import Model
 from guard1.recognition.scorer import Findings
-from guard1.records import MEASURE_NAMES, Roi, Verdict
+from guard1.records import Roi, Verdict
 from guard1.vision.arrays import Boxes
 from guard1.vision.crops import crop_jpeg
 from guard1.vision.decode import Picture
@@ -27,9 +27,7 @@ def _described(roi: Roi, picture: Picture) -> Roi:
     if roi.verdict is Verdict.REJECTED:
         return roi
     box = [side // picture.shrink for side in roi.box]
-    is_measured = roi.measures.keys() >= set(MEASURE_NAMES)
-    measures = roi.measures if is_measured else measures_of(picture, box) | roi.measures
-    return replace(roi, crop_jpeg=crop_jpeg(picture.pixels, box), measures=measures)
+    return replace(roi, crop_jpeg=crop_jpeg(picture.pixels, box), measures=measures_of(picture, box, roi.measures))
 
 
 def _mask_boxes(masks: Sequence[MaskedRegion], picture: Picture, view: View) -> Boxes | None:

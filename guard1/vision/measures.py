@@ -1,6 +1,6 @@
 """What the log stores of an object, whichever model found it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -14,12 +14,40 @@ from guard1.vision.features import Region, measure
 _MARGIN = 0.15
 # A transparent animal shows as several pieces. Those with this share of the largest one's area belong to it.
 _PIECE_SHARE = 0.15
+# What is thinner than this share of an animal's thickest part is a tentacle or an arm.
+_TENTACLE_SHARE = 0.3
 
 
-def measures_of(picture: Picture, box: Sequence[int]) -> dict[str, float]:
-    """By the names of `records.MEASURE_NAMES`. The box is in pixels of the working frame."""
-    (features,) = measure([Region(outline_in(picture.pixels, box), picture.grey, 1)]).tolist()
-    return dict(zip(FEATURE_NAMES, features, strict=True))
+def measures_of(picture: Picture, box: Sequence[int], known: Mapping[str, float] = {}) -> dict[str, float]:
+    """By the names of `records.MEASURE_NAMES`. The box is in pixels of the working frame.
+
+    `known` are those that the model has measured itself, which are kept.
+    """
+    outline = outline_in(picture.pixels, box)
+    length_px, width_px = body_axes_px(outline)
+    measures = {"body_length_px": length_px * picture.shrink, "body_width_px": width_px * picture.shrink}
+    if not known.keys() >= set(FEATURE_NAMES):
+        (features,) = measure([Region(outline, picture.grey, 1)]).tolist()
+        measures.update(zip(FEATURE_NAMES, features, strict=True))
+    return measures | dict(known)
+
+
+def body_axes_px(outline: Contour) -> tuple[float, float]:
+    """The body's extent along its long axis and across it, however it is turned."""
+    left, top, width, height = cv2.boundingRect(outline)
+    filled = np.zeros((height + 2, width + 2), np.uint8)
+    cv2.fillPoly(filled, [outline], 1, offset=(1 - left, 1 - top))
+    # The body is what a disc can reach while it stays inside the outline.
+    depth_px = cv2.distanceTransform(filled, cv2.DIST_L2, cv2.DIST_MASK_5)
+    radius_px = _TENTACLE_SHARE * float(depth_px.max())
+    from_core_px = cv2.distanceTransform((depth_px <= radius_px).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    hull = cv2.convexHull(cv2.findNonZero(filled & (from_core_px <= radius_px + 1)))
+    moments = cv2.moments(hull)
+    angle = np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
+    axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    # From centre to centre of the outer pixels, since the blur in `outline_in` has added about one.
+    width_px, length_px = sorted(np.ptp(hull.reshape(-1, 2) @ axes, axis=0).clip(min=1).tolist())
+    return round(length_px, 1), round(width_px, 1)
 
 
 def outline_in(pixels: Grey | Colour, box: Sequence[int]) -> Contour:
