@@ -70,4 +70,21 @@ def export(
     click.echo(out)
 
 
-COMMANDS: tuple[click.Command, ...] = (report, export)
+@click.command()
+@click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--square-mm",
+    type=click.FloatRange(0.1, 1000),
+    help="The side of one square. With it, each board's range and scale are given too.",
+)
+def calibrate(images: tuple[Path, ...], square_mm: float | None) -> None:
+    """Find the field of view and the scale from pictures of a chessboard taken in water, and print the YAML."""
+    from guard1.shore import chessboard
+
+    text, notes = chessboard.calibrate(images, square_mm)
+    for note in notes:
+        click.echo(note, err=True)
+    click.echo(text)
+
+
+COMMANDS: tuple[click.Command, ...] = (report, export, calibrate)

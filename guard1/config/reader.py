@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import msgspec
 import yaml
 
-from guard1.config.values import PathMark, Settings, Spelled, suggest
+from guard1.config.values import Doubted, NotNegative, PathMark, Settings, Spelled, suggest
 from guard1.errors import ConfigError
 
 MAX_FILE_BYTES = 256 * 1024
@@ -21,6 +21,7 @@ MAX_FILE_BYTES = 256 * 1024
 S = TypeVar("S", bound=Settings)
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_PLUS_MINUS = re.compile(r"±|\+/?[-−]")
 _NULLS = ("", "~", "null", "none")
 
 
@@ -104,13 +105,24 @@ class _Reader:
             if name in lines:
                 raise self._error(name_node, full_key, f"repeated; it is also on line {lines[name]}. Keep one.")
             lines[name] = name_node.start_mark.line + 1
-            values[fields[name].name] = self.read(value_node, fields[name].type, full_key)
+            values |= self._field(value_node, fields[name], full_key)
         if missing := [name for name, field in fields.items() if field.required and name not in lines]:
             raise self._error(node, key, f"missing {', '.join(missing)}, for which there is no default.")
         try:
             return kind(**values)
         except ValueError as error:
             raise self._error(node, key, str(error)) from error
+
+    def _field(self, node: yaml.Node, field: msgspec.structs.FieldInfo, key: str) -> dict[str, Any]:
+        """Its value, and that of the field for its doubt if it is written with one."""
+        doubted = next((mark for mark in get_args(without_none(field.type)[0]) if isinstance(mark, Doubted)), None)
+        parts = _PLUS_MINUS.split(node.value, 1) if doubted and isinstance(node, yaml.ScalarNode) else []
+        if not doubted or len(parts) < 2:
+            return {field.name: self.read(node, field.type, key)}
+        value, doubt = (yaml.ScalarNode(node.tag, part.removesuffix("%"), node.start_mark, style="'") for part in parts)
+        number = self.read(value, field.type, key)
+        scale = number / 100 if parts[1].endswith("%") else 1
+        return {field.name: number, doubted.field: scale * self.read(doubt, NotNegative, key)}
 
     def _scalar(self, text: str, hint: Any, bare: Any, key: str) -> Any:
         if not text:

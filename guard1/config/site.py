@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from guard1.config.values import Count, NotNegative, Positive, Settings, Spelled
+from guard1.config.values import Count, Doubted, NotNegative, Positive, Settings, Spelled
 
 _NUMBER = r"(\d+(?:\.\d*)?(?:E[+-]\d+)?)"
 _ANGLE = re.compile(
@@ -53,17 +53,35 @@ class View(Settings, frozen=True, kw_only=True):
     """The water in which an animal is seen, in one kind of light."""
 
     # Distances from the lens. With the field of view, they give the volume and the scale.
-    near_m: NotNegative | None = None
-    far_m: Positive | None = None
+    near_m: Annotated[NotNegative, Doubted("near_sd_m")] | None = None
+    far_m: Annotated[Positive, Doubted("far_sd_m")] | None = None
     # Measured values, which take the place of the computed ones. Pixels are those of the original image.
-    volume_m3: Positive | None = None
-    mm_per_px: Positive | None = None
+    volume_m3: Annotated[Positive, Doubted("volume_sd_m3")] | None = None
+    mm_per_px: Annotated[Positive, Doubted("sd_mm_per_px")] | None = None
+    # The standard deviation of each one's error.
+    near_sd_m: NotNegative | None = None
+    far_sd_m: NotNegative | None = None
+    volume_sd_m3: NotNegative | None = None
+    sd_mm_per_px: NotNegative | None = None
 
     def __post_init__(self) -> None:
+        for name, sd in self.doubts().items():
+            if sd >= (getattr(self, name) or 0):
+                raise ValueError(f"the doubt of {name} must be less than {name}, and in the same unit.")
         if (self.near_m is None) != (self.far_m is None):
             raise ValueError("give both near_m and far_m, or neither.")
         if self.near_m is not None and self.far_m is not None and self.near_m >= self.far_m:
             raise ValueError("near_m must be less than far_m.")
+
+    def doubts(self) -> dict[str, float]:
+        """By the name of the value, for those that have one."""
+        given = {
+            "near_m": self.near_sd_m,
+            "far_m": self.far_sd_m,
+            "volume_m3": self.volume_sd_m3,
+            "mm_per_px": self.sd_mm_per_px,
+        }
+        return {name: sd for name, sd in given.items() if sd}
 
 
 class Calibration(Settings, frozen=True, kw_only=True):
@@ -72,6 +90,8 @@ class Calibration(Settings, frozen=True, kw_only=True):
     # Across the frame's width, in air, as the camera's maker gives it. A flat port narrows it under water.
     field_of_view_deg: Annotated[float, Meta(gt=0, lt=170)] | None = None
     port: Literal["flat", "dome"] | None = None
+    # As `guard1 calibrate` measures it. It takes the place of the two above.
+    field_of_view_in_water_deg: Annotated[float, Meta(gt=0, lt=170)] | None = None
     daylight: View | None = None
     # Lamp or flash.
     lamp: View | None = None
@@ -80,18 +100,34 @@ class Calibration(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         ranged = any(view and view.far_m for view in (self.daylight, self.lamp, self.unknown_lighting))
-        if ranged and not (self.field_of_view_deg and self.port):
-            raise ValueError("near_m and far_m give a volume only with field_of_view_deg and port (flat or dome).")
+        if ranged and not (self.field_of_view_in_water_deg or (self.field_of_view_deg and self.port)):
+            raise ValueError(
+                "near_m and far_m give a volume only with field_of_view_deg and port (flat or dome), "
+                "or with field_of_view_in_water_deg from guard1 calibrate."
+            )
+
+
+class CarbonRelation(Settings, frozen=True, kw_only=True):
+    """An animal holds `factor` × length ** `exponent` of carbon. Papers differ in units, so both are asked for."""
+
+    factor: Positive
+    exponent: Annotated[float, Meta(gt=0, le=5)]
+    length_unit: Literal["mm", "cm"]
+    carbon_unit: Literal["ug", "mg", "g"]
+    # To be cited in the methods paragraph.
+    source: str | None = None
 
 
 class Taxon(Settings, frozen=True, kw_only=True):
-    """What one of the model's labels is called in the World Register of Marine Species."""
+    """What a label of the model or the reviewer is called in the World Register of Marine Species."""
 
     label: str
-    scientific_name: str
+    # A well-known label needs none.
+    scientific_name: str = ""
     aphia_id: Count | None = None
     # Its display name on the EcoTaxa server, where that differs.
     ecotaxa_name: str | None = None
+    carbon: CarbonRelation | None = None
 
 
 class Metadata(Settings, frozen=True, kw_only=True):

@@ -19,6 +19,12 @@ class Spelled(NamedTuple):
     suffix: str = ""
 
 
+class Doubted(NamedTuple):
+    """Marks a number that may be written `0.8 ± 0.1`. The second part goes to the field of this name."""
+
+    field: str
+
+
 _UNIT_S = {
     name: seconds
     for names, seconds in [

@@ -59,4 +59,7 @@ def read_recovery(folder: Path, path: Path | None) -> Recovery:
 def overlaid(logged: S, added: S) -> S:
     """Each key that was added takes the place of the logged one."""
     given = {name: value for name, value in msgspec.structs.asdict(added).items() if value not in (None, ())}
+    if "field_of_view_deg" in given:
+        # A logged angle in water would overrule it.
+        given.setdefault("field_of_view_in_water_deg", None)
     return msgspec.structs.replace(logged, **given)

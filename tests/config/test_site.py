@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guard1.config.reader import parse_settings
-from guard1.config.site import Calibration, Metadata, parse_latitude_deg, parse_longitude_deg
+from guard1.config.site import Calibration, Metadata, View, parse_latitude_deg, parse_longitude_deg
 from guard1.errors import ConfigError
 
 
@@ -45,3 +45,25 @@ def test_licences(text, spdx):
 def test_a_calibration_is_never_guessed(text, cause):
     with pytest.raises(ConfigError, match=cause):
         parse_settings(text.encode(), Calibration, Path("c.yaml"))
+
+
+@pytest.mark.parametrize(
+    "text", ["0.8 ± 0.1", "0.8±0.1", "0.8 +- 0.1", "0.8 m +/- 0.1 m", "0.8 ± 12.5%", "0.8 ± 12.5 %"]
+)
+def test_a_range_with_its_doubt(text):
+    view = parse_settings(f"{{near_m: 0.2, far_m: {text}}}".encode(), View, Path("c.yaml"))
+    assert (view.far_m, view.doubts()) == (0.8, {"far_m": pytest.approx(0.1)})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0.8 ± 10", "less than far_m"),
+        ("0.8 ± 10 cm", "wrong unit"),
+        ("0.8 ±", "no value"),
+        ("0.8 ± -1", "not allowed"),
+    ],
+)
+def test_a_doubt_is_never_guessed(text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        parse_settings(f"near_m: 0.2\nfar_m: {text}".encode(), View, Path("c.yaml"))
