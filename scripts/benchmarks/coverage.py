@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, and how much correction helps, in simulated logs.
 
-    python scripts/benchmarks/coverage.py [--logs 500] [--first-seed 1000]
+    python -m scripts.benchmarks.coverage [--logs 500] [--first-seed 1000]
 
 Each log has its own sea, error rates and size of review, and goes through the product's own sampling and estimates.
 Every other log has the error rates of the GUARD1 paper. A fifth as many more logs have a classifier that never errs,
@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from simulated_log import Sea, review, write_log
 
 from guard1.shore.abundance import BIN_S, Abundance
 from guard1.shore.deployment import open_deployment
+from tests.shore.simulated_log import Sea, review, write_log
 
 
 def random_sea(rng, at_paper_rates):

@@ -1,6 +1,6 @@
 """The time, memory and size of `guard1 report` on simulated logs with a frame every five minutes.
 
-    python scripts/benchmarks/report.py [--days 1 365 3650] [--keep FOLDER]
+    python -m scripts.benchmarks.report [--days 1 365 3650] [--keep FOLDER]
 
 Each log has about six scored objects a frame and 1000 reviewed ones, but no images, so its gallery is empty.
 A gallery is at most 45 pictures, however long the log. With --keep, the logs are written once and used again.
@@ -18,7 +18,7 @@ from pathlib import Path
 
 def prepare(folder, days):
     # Imported in a worker, since a command inherits the peak memory of the process that starts it.
-    from simulated_log import Sea, review, write_log
+    from tests.shore.simulated_log import Sea, review, write_log
 
     review(folder, write_log(folder, Sea(days=days, interval_s=300), seed=days), 1000)
 

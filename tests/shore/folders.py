@@ -14,7 +14,7 @@ from guard1.records import MEASURE_NAMES, Box, Flag, Frame, Lighting, Quality, R
 from guard1.shore.abundance import Abundance
 from guard1.shore.deployment import open_deployment
 from guard1.vision.crops import crop_jpeg
-from scripts.benchmarks.simulated_log import CALIBRATION, METADATA, START_S
+from tests.shore.simulated_log import CALIBRATION, METADATA, START_S
 
 GENERATION = "0123456789abcdef"
 COMPLETE = Config(calibration=CALIBRATION, metadata=METADATA)

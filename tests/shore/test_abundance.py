@@ -15,8 +15,8 @@ from guard1.records import Flag, Lighting, TimeSource
 from guard1.shore.abundance import MAX_LISTED_GAP
 from guard1.shore.optics import optics
 from guard1.shore.statistics.patchiness import measure_patchiness
-from scripts.benchmarks.simulated_log import START_S, Sea, write_log
 from tests.shore.folders import shot, table_of, write_folder
+from tests.shore.simulated_log import START_S, Sea, write_log
 
 PERFECT = Sea(true_positive_rate=1 - 1e-9, false_positive_rate=1e-9, clutter_per_frame=0.1)
 

@@ -15,8 +15,8 @@ from guard1.shore.exports import export
 from guard1.shore.review.session import open_session
 from guard1.shore.statistics.logistic import posterior_draws
 from guard1.shore.statistics.sampling import random_frames, random_objects
-from scripts.benchmarks.simulated_log import Sea, review, write_log
 from tests.shore.folders import box_of, label, search, shot, table_of, write_folder
+from tests.shore.simulated_log import Sea, review, write_log
 
 
 def test_draws_agree_with_the_posterior_by_quadrature():

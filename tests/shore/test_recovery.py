@@ -9,8 +9,8 @@ from guard1.errors import ConfigError, InputError
 from guard1.records import Flag, TimeSource
 from guard1.shore.deployment import open_deployment
 from guard1.shore.track import read_track
-from scripts.benchmarks.simulated_log import START_S
 from tests.shore.folders import contents, shot, table_of, write_folder
+from tests.shore.simulated_log import START_S
 
 
 def test_frames_on_deck_are_left_out_by_the_corrected_clock(mooring):

@@ -9,8 +9,8 @@ from guard1.logbook.writer import Logbook
 from guard1.records import Flag, Frame, Lighting, TimeSource
 from guard1.shore.deployment import open_deployment
 from guard1.shore.report import write_report
-from scripts.benchmarks.simulated_log import METADATA, START_S, Sea, review, write_log
 from tests.shore.folders import COMPLETE, contents, label, shot, write_folder, write_mooring
+from tests.shore.simulated_log import METADATA, START_S, Sea, review, write_log
 
 
 def show(page, folder):

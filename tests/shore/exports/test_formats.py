@@ -30,8 +30,8 @@ from guard1.records import Box, Flag, TimeSource
 from guard1.shore.deployment import open_deployment
 from guard1.shore.exports import export
 from guard1.shore.report import write_report
-from scripts.benchmarks.simulated_log import METADATA, Sea, review, write_log
 from tests.shore.folders import COMPLETE, START_S, box_of, contents, label, search, shot, write_folder, write_mooring
+from tests.shore.simulated_log import METADATA, Sea, review, write_log
 
 DWC = "http://rs.tdwg.org/dwc/terms/"
 OBIS = "http://rs.iobis.org/obis/terms/"
