@@ -52,6 +52,21 @@ def select(log: Log, query: str, parameters: Sequence[object] = ()) -> Iterator[
         yield row
 
 
+def check_checksums(log: Log, table: str, query: str) -> None:
+    """As reading every row with `select`, in a third of the time: SQLite and msgspec do the work of `checksum`."""
+    kinds = {column["name"]: column["type"] for column in log.execute(f"PRAGMA table_info({table})")}
+    if kinds.pop("checksum", None) is None:
+        return
+    names = sorted(kinds)
+    values = msgspec.defstruct("Values", [(name, Any, None) for name in names], omit_defaults=True, gc=False)
+    columns = ", ".join(f"{name} + 0.0" if kinds[name] in ("REAL", "INTEGER") else name for name in names)
+    rows = log.execute(f"SELECT {columns}, checksum FROM ({query}) WHERE checksum NOTNULL")
+    rows.row_factory = None
+    encode = msgspec.msgpack.Encoder().encode
+    if any(zlib.crc32(encode(values(*row[:-1]))) != row[-1] for row in rows):
+        raise DamagedLogError("a row fails its checksum")
+
+
 def select_one(log: Log, query: str, parameters: Sequence[object] = ()) -> Row | None:
     return next(select(log, query, parameters), None)
 

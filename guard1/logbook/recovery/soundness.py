@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from guard1.errors import DamagedLogError
 from guard1.logbook import queries
 from guard1.logbook.recovery.damage import finding_damage
-from guard1.logbook.rows import log_row, select
+from guard1.logbook.rows import check_checksums, log_row
 from guard1.logbook.schema import Log
 from guard1.records import Lighting, TimeSource, Verdict
 
@@ -40,9 +40,9 @@ def makes_sense(log: Log, table: str) -> str:
     terms = []
     for column in log.execute(f"PRAGMA table_info({table})"):
         name, kind = column["name"], column["type"].lower()
-        term = f"typeof({name}) = '{kind}'"
-        if kind in ("real", "integer"):
-            term += f" AND {name} BETWEEN -1e18 AND 1e18"
+        # Text sorts after every number, and the plus keeps SQLite from converting it. That is quicker than typeof.
+        is_number, is_of_kind = f"+{name} BETWEEN -1e18 AND 1e18", f"typeof({name}) = '{kind}'"
+        term = {"real": is_number, "integer": f"{is_of_kind} AND {is_number}"}.get(kind, is_of_kind)
         terms.append(term if column["notnull"] else f"({name} ISNULL OR {term})")
     return " AND ".join([*terms, _SENSE.get(table, "1")])
 
@@ -80,8 +80,9 @@ def check_whole(log: Log) -> None:
 
 
 def _check_rows(log: Log, table: str, query: str) -> None:
-    rows_without_checksum = sum(row.get("checksum") is None for row in select(log, query))
-    if rows_without_checksum:
+    check_checksums(log, table, query)
+    rows_have_checksums = log.execute(f"SELECT 1 FROM pragma_table_info('{table}') WHERE name = 'checksum'").fetchone()
+    if not rows_have_checksums or log.execute(f"SELECT 1 FROM ({query}) WHERE checksum ISNULL").fetchone():
         _check_sense(log, table, query)
 
 
