@@ -9,7 +9,6 @@ import pytest
 from guard1.analysis.shrunken import decode_as_original
 from guard1.config.schema import load_config
 from guard1.logbook.kept_config import read_kept
-from guard1.logbook.labels import read_labels
 from guard1.logbook.migrations import read_format
 from guard1.logbook.reader import read_log
 from guard1.logbook.state_store import StateName, spare_state
@@ -23,6 +22,7 @@ from guard1.sim.faults import FAULTS
 from guard1.telemetry.received import read_packets
 from guard1.telemetry.series import count_rows
 from tests.mission.rig import Rig
+from tests.shore.folders import write_mooring
 
 FIRST = Path(__file__).parent / "stored/0.1.0"
 SECOND = Path(__file__).parent / "stored/0.2.0"
@@ -89,14 +89,15 @@ def test_the_files_beside_a_log_of_format_2():
 
 
 def test_labels():
-    labels = read_labels(FIRST / "deployment", None)
-    assert list(labels.decided().values()) == ["jelly"]
+    with open_deployment(FIRST / "deployment") as deployment:
+        labels = deployment.labels
+    assert (list(labels.decided().values()), len(labels.stored.sampled)) == (["jelly"], 1)
     assert [missed.box for (missed,) in labels.frames.values()] == [(1, 2, 30, 40)]
 
 
-def test_labels_of_format_2():
-    labels = read_labels(SECOND)
-    assert (list(labels.decided().values()), labels.gelatinous) == (["fish"], {"fish": False})
+def test_labels_of_format_2(tmp_path):
+    with open_deployment(write_mooring(tmp_path), labels=SECOND / "labels.jsonl") as deployment:
+        assert (list(deployment.labels.decided().values()), deployment.labels.gelatinous) == (["fish"], {"fish": False})
 
 
 def test_packets():

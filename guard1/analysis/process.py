@@ -27,6 +27,7 @@ from guard1.errors import InputError, LogError
 from guard1.files import write_durably
 from guard1.logbook import queries
 from guard1.logbook.counts_csv import mend_csv
+from guard1.logbook.label_set import carry_labels
 from guard1.logbook.reader import deployment_config
 from guard1.logbook.schema import RECOVERY_NAME
 from guard1.logbook.state_store import StateName
@@ -95,6 +96,7 @@ def process(
         ordered_step = OrderedStep(logbook, config, time.time(), loaded)
         if earlier:
             _copy_recovery(earlier.folder, out)
+            carry_labels(earlier.folder, out)
         if earlier and not done:
             _copy_history(earlier, logbook)
         loader = Loader(done, every_s)

@@ -44,8 +44,10 @@ def review(
     server = listen(session, port)
     address = f"http://127.0.0.1:{server.port}/"
     click.echo(address)
-    if session.unseen:
-        click.echo(f"{session.unseen} objects or frames cannot be shown, because their images are gone.", err=True)
+    if missing := session.catalogue.missing:
+        click.echo(
+            f"Images that cannot be shown, because they are gone: {len(missing)}, such as {min(missing)}", err=True
+        )
     click.echo(f"Open that address. Each label is saved at once to {session.path}. Stop with Ctrl-C.", err=True)
     if browser and sys.stdout.isatty():
         click.launch(address)

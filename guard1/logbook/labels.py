@@ -1,9 +1,14 @@
-"""labels.jsonl: what a reviewer saw. It is only appended to, one JSON object a line, and the last word counts."""
+"""labels.jsonl: what a reviewer saw. It is only appended to, one JSON object a line, and the last word counts.
 
+A picture is known by the hash of its content, and a thing in it by its box, in pixels of the original. So labels hold
+for any run and any model.
+"""
+
+import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal, NamedTuple
+from typing import Annotated, BinaryIO, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,124 +18,130 @@ from guard1.files import sync, write_durably
 from guard1.records import Box
 
 LABELS_NAME = "labels.jsonl"
-LABELS_VERSION = 2
+LABELS_VERSION = 3
 
 # Every other label names an animal.
 OTHER = "other"
 UNSURE = "unsure"
 
-# Only a random sample can correct counts. The least certain objects are chosen for training.
-Sample = Literal["random", "uncertain"]
+# A model's box was judged alone, or named with others that look like it; or the reviewer drew the box.
+How = Literal["alone", "group", "drawn"]
+Outcome = Literal["searched", "skipped"]
 
 _LARGEST = 2**31
 _Number = Annotated[int, Meta(ge=0, lt=_LARGEST)]
 _Name = Annotated[str, Meta(min_length=1)]
 
 
+def _check_boxes(boxes: Iterable[Box]) -> None:
+    if any(max(map(abs, box)) >= _LARGEST or min(box[2:]) < 0 for box in boxes):
+        raise ValueError("no image has such a box")
+
+
 class _Header(Struct, frozen=True):
     guard1_labels: int
 
 
-class RoiLabel(Struct, frozen=True, kw_only=True, tag="roi"):
-    generation: str
-    frame_id: _Number
-    number: _Number
-    sample: Sample
+class Label(Struct, frozen=True, kw_only=True, tag="label"):
+    """What a box holds."""
+
+    sha256: _Name
+    box: Box
     # None takes the label back.
     label: _Name | None
+    how: How
     time_s: float
-
-
-class Missed(Struct, frozen=True):
-    """An animal that was not counted. The box is in pixels of the original image."""
-
-    box: Box
-    label: _Name
 
     def __post_init__(self) -> None:
-        if max(map(abs, self.box)) >= _LARGEST or min(self.box[2:]) < 0:
-            raise ValueError("no image has such a box")
+        _check_boxes([self.box])
 
 
-class FrameCheck(Struct, frozen=True, kw_only=True, tag="frame"):
-    """A random frame, searched whole. The reviewer saw the counted objects boxed, and marked every other animal."""
+class Search(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="search"):
+    """A random frame that was offered whole. Once it is searched, each of its animals has a label."""
 
-    generation: str
-    frame_id: _Number
-    # None takes the check back.
-    missed: tuple[Missed, ...] | None
+    sha256: _Name
+    # None takes the search back.
+    outcome: Outcome | None
+    # Only from formats 1 and 2, whose page showed the counted objects boxed but did not ask what they were.
+    unjudged: tuple[Box, ...] | None = None
     time_s: float
+
+    def __post_init__(self) -> None:
+        _check_boxes(self.unjudged or ())
+
+
+class Sampled(Struct, frozen=True, kw_only=True, tag="sampled"):
+    """An object that was drawn for the random sample of one model. Only such samples can correct its counts."""
+
+    sha256: _Name
+    box: Box
+    model_sha256: str
 
 
 class AnimalName(Struct, frozen=True, kw_only=True, tag="name"):
-    """A label that the reviewer added to the model's. Only gelatinous animals enter the abundance."""
+    """A name that the page offers. Only gelatinous animals enter the abundance."""
 
     label: _Name
     gelatinous: bool
 
 
-Entry = RoiLabel | FrameCheck | AnimalName
+class RoiLabel(Struct, frozen=True, kw_only=True, tag="roi"):
+    """In formats 1 and 2: a label for an object of one log."""
+
+    generation: str
+    frame_id: _Number
+    number: _Number
+    sample: Literal["random", "uncertain"]
+    label: _Name | None
+    time_s: float
 
 
-class Labels(NamedTuple):
-    """The entries in force."""
+class Missed(Struct, frozen=True):
+    """An animal that the reviewer saw and the model did not count."""
 
-    # By sample, generation, frame and number. One object can be in both samples.
-    rois: dict[tuple[Sample, str, int, int], str]
-    # By generation and frame.
-    frames: dict[tuple[str, int], tuple[Missed, ...]]
-    # By label.
-    gelatinous: dict[str, bool]
+    box: Box
+    label: _Name
 
-    def apply(self, entry: Entry) -> None:
-        if isinstance(entry, AnimalName):
-            self.gelatinous[entry.label] = entry.gelatinous
-        elif isinstance(entry, RoiLabel):
-            key = (entry.sample, entry.generation, entry.frame_id, entry.number)
-            self.rois.pop(key, None)
-            if entry.label is not None:
-                self.rois[key] = entry.label
-        elif entry.missed is None:
-            self.frames.pop((entry.generation, entry.frame_id), None)
-        else:
-            self.frames[entry.generation, entry.frame_id] = entry.missed
-
-    def decided(self) -> dict[tuple[str, int, int], str]:
-        """The latest label of each object, by generation, frame and number, from either sample. None is UNSURE."""
-        return {key[1:]: label for key, label in self.rois.items() if label != UNSURE}
-
-    def animals(self) -> set[str]:
-        """The names that are in use."""
-        marked = (mark.label for missed in self.frames.values() for mark in missed)
-        return {*self.rois.values(), *marked} - {OTHER, UNSURE}
-
-    def for_counting(self, label: str) -> str:
-        """To a count of gelatinous animals, a fish is OTHER."""
-        return label if self.gelatinous.get(label, True) else OTHER
+    def __post_init__(self) -> None:
+        _check_boxes([self.box])
 
 
-_ENTRY = msgspec.json.Decoder(Entry)
+class FrameCheck(Struct, frozen=True, kw_only=True, tag="frame"):
+    """In formats 1 and 2: a frame of one log that was searched whole."""
+
+    generation: str
+    frame_id: _Number
+    missed: tuple[Missed, ...] | None
+    time_s: float
+
+
+Entry = Label | Search | Sampled | AnimalName
+OldEntry = RoiLabel | FrameCheck
+
+_ENTRY = msgspec.json.Decoder(Entry | OldEntry)
+_HEADER = msgspec.json.encode(_Header(LABELS_VERSION)) + b"\n"
 # Ends a line that a power cut tore, so that it can be told from damage.
 _TORN = b"<torn>\n"
 
 
-def read_labels(folder: Path, path: Path | None = None) -> Labels:
-    """The labels in `path`, or else those in the deployment folder, which need not have any."""
-    labels = Labels({}, {}, {})
-    if path is None and not (folder / LABELS_NAME).exists():
-        return labels
-    path = path or folder / LABELS_NAME
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Give the labels that guard1 review saved.")
-    with path.open("rb") as file:
-        _check_header(file.readline(1024), path)
-        for number, line in enumerate(file, 2):
-            try:
-                labels.apply(_ENTRY.decode(line))
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                if line.strip() and line.endswith(b"\n") and not line.endswith(_TORN):
-                    raise InputError(f"{path}, line {number}: not a label ({error}). Mend or remove it.") from None
-    return labels
+def label_id(entry: Label | Search) -> str:
+    """A short name for the thing that was labelled, by which a model's card lists what it was trained on."""
+    thing = [entry.sha256, *(entry.box if isinstance(entry, Label) else ())]
+    return hashlib.sha256(msgspec.json.encode(thing)).hexdigest()[:10]
+
+
+def read_entries(file: BinaryIO, path: Path) -> list[Entry | OldEntry]:
+    """`path` is the file's name, for messages."""
+    file.seek(0)
+    _check_header(file.readline(1024), path)
+    entries = []
+    for number, line in enumerate(file, 2):
+        try:
+            entries.append(_ENTRY.decode(line))
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            if line.strip() and line.endswith(b"\n") and not line.endswith(_TORN):
+                raise InputError(f"{path}, line {number}: not a label ({error}). Mend or remove it.") from None
+    return entries
 
 
 def _check_header(line: bytes, path: Path) -> int:
@@ -144,22 +155,22 @@ def _check_header(line: bytes, path: Path) -> int:
     return version
 
 
-def append_labels(path: Path, entries: Sequence[Entry]) -> None:
-    """The entries are on the disk when this returns. With none, it makes sure that the file can be written."""
-    header = msgspec.json.encode(_Header(LABELS_VERSION)) + b"\n"
+def append_labels(path: Path, entries: Sequence[Entry | OldEntry]) -> None:
+    """Starts the file, or raises its format, if need be. With no entries, it makes sure that it can be written."""
     if not path.exists():
-        write_durably(path, header)
-    elif any(isinstance(entry, AnimalName) for entry in entries):
-        # Format 1 has no such entries.
-        first, _, rest = path.read_bytes().partition(b"\n")
-        if _check_header(first, path) < LABELS_VERSION:
-            write_durably(path, header + rest)
-    with path.open("a+b") as file:
-        file.seek(0)
-        _check_header(file.readline(1024), path)
-        file.write(_line_end(file) + msgspec.json.Encoder().encode_lines(entries))
-        file.flush()
-        sync(file.fileno())
+        write_durably(path, _HEADER)
+    with path.open("rb") as file:
+        if _check_header(file.readline(1024), path) < LABELS_VERSION:
+            write_durably(path.resolve(), _HEADER + file.read())
+    with path.open("r+b") as file:
+        write_entries(file, entries)
+
+
+def write_entries(file: BinaryIO, entries: Sequence[Entry | OldEntry]) -> None:
+    """They are on the disk, at the file's end, when this returns."""
+    file.write(_line_end(file) + msgspec.json.Encoder().encode_lines(entries))
+    file.flush()
+    sync(file.fileno())
 
 
 def _line_end(file: BinaryIO) -> bytes:

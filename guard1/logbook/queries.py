@@ -8,7 +8,7 @@ import msgspec
 from guard1.errors import DamagedLogError
 from guard1.logbook.rows import Row, log_row, select, select_one
 from guard1.logbook.schema import Log
-from guard1.records import NOT_AT_SEA, Frame, TimeSource
+from guard1.records import NOT_AT_SEA, Box, Frame, TimeSource
 
 
 class Count(NamedTuple):
@@ -78,12 +78,29 @@ def frame(log: Log, frame_id: int) -> Frame | None:
     return frame_from_row(row) if row else None
 
 
+def frame_ids(log: Log, sha256: str) -> list[int]:
+    """Those of the frames with this content."""
+    query = "SELECT id FROM frames WHERE substr(sha256, 1, 12) = ? AND sha256 = ? ORDER BY id"
+    return [row[0] for row in log.execute(query, (sha256[:12], sha256))]
+
+
+def model_of(log: Log, frame_id: int) -> str:
+    """The hash of the model that counted a frame. It is empty where a damaged log has lost that."""
+    query = "SELECT model_sha256 FROM results JOIN runs ON runs.id = run_id WHERE frame_id = ?"
+    row = log.execute(query, (frame_id,)).fetchone()
+    return str(row[0]) if row else ""
+
+
 def has_image(log: Log, image: str) -> bool:
     return log.execute("SELECT 1 FROM frames WHERE image = ?", (image,)).fetchone() is not None
 
 
 def rois(log: Log, frame_id: int) -> list[Row]:
     return list(select(log, "SELECT * FROM rois WHERE frame_id = ? ORDER BY number", (frame_id,)))
+
+
+def box_of(roi: Mapping[str, Any]) -> Box:
+    return Box(roi["left_px"], roi["top_px"], roi["width_px"], roi["height_px"])
 
 
 def counted_through(log: Log) -> int:

@@ -13,6 +13,8 @@ Query = Callable[..., Cursor]
 PENDING = "pending"
 
 _OBJECTS = "SELECT frame_id, number, label, verdict, score, left_px, top_px, width_px, height_px FROM rois"
+# Multiplying by the golden ratio of 2³² scatters the frames evenly.
+_SCATTERED = "frame_id * 2654435769 % 4294967296"
 
 
 def measure_columns(log: Log, *names: str) -> str:
@@ -54,8 +56,7 @@ def found_object(log: Log, frame_id: int, number: int) -> Cursor:
 
 def found_objects(log: Log, counted_share: float, unknown_share: float) -> Cursor:
     """The counted objects of one share of the frames, and the unknown ones of another."""
-    # Multiplying by the golden ratio of 2³² scatters the frames evenly.
-    chosen = "verdict = ? AND frame_id * 2654435769 % 4294967296 < ?"
+    chosen = f"verdict = ? AND {_SCATTERED} < ?"
     parameters = (Verdict.COUNTED, counted_share * 2**32, Verdict.UNKNOWN, unknown_share * 2**32)
     return log.execute(f"{_OBJECTS} WHERE {chosen} OR {chosen}", parameters)
 
@@ -65,14 +66,13 @@ def rejects_by_frame(log: Log, least_score: float) -> Cursor:
     return log.execute(query, (least_score, Verdict.REJECTED))
 
 
-def least_certain_objects(log: Log, limit: int) -> Cursor:
-    """Of those that are not static, and of which there is a picture."""
-    query = """
-        SELECT frame_id, number, abs(score - 0.5) AS certainty FROM rois
-        WHERE verdict != ? AND (crop IS NOT NULL OR (SELECT image FROM frames WHERE id = frame_id) IS NOT NULL)
-        ORDER BY certainty LIMIT ?
+def objects_to_review(log: Log, least_score: float, share: float) -> Cursor:
+    """All objects, but the rejects that score below `least_score` only from a share of the frames."""
+    query = f"""
+        SELECT frame_id, number, verdict, score, weight, left_px + width_px / 2 AS x_px, top_px + height_px / 2 AS y_px
+        FROM rois WHERE verdict != ? OR score >= ? OR {_SCATTERED} < ?
     """
-    return log.execute(query, (Verdict.STATIC, limit))
+    return log.execute(query, (Verdict.REJECTED, least_score, share * 2**32))
 
 
 def readings(log: Log, name: str) -> Cursor:

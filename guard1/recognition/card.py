@@ -24,6 +24,8 @@ class Card(Struct, frozen=True, kw_only=True):
     # Error rates on examples that were kept out of training.
     rates: dict[str, float] = {}
     sources: tuple[str, ...] = ()
+    # The ids of the review's labels that it learnt from, which can therefore not validate it.
+    trained_on: tuple[str, ...] = ()
     notes: str = ""
 
     def __post_init__(self) -> None:

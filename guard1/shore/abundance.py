@@ -138,6 +138,7 @@ def _corrected_interval(weights: sparse.csr_array, correction: Correction, step:
     """As `_raw_interval`, once for each draw of the correction."""
     rng = np.random.default_rng(0)
     objects = (weights @ correction.objects).astype(np.float32)
+    step = step * correction.widening(weights)
     result = np.full((len(step), 3), np.nan)
     known = np.flatnonzero(np.isfinite(step))
     for start in range(0, len(known), _CHUNK_BINS):

@@ -1,6 +1,7 @@
 """A deployment folder as the ecologist needs it: one table of frames, with what was added after recovery."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,15 +16,17 @@ from guard1.config.recognition import unmasked_share
 from guard1.config.stored import stored_config
 from guard1.errors import InputError
 from guard1.logbook import queries, shore_queries
-from guard1.logbook.labels import read_labels
+from guard1.logbook.label_set import LabelSet, read_labels
 from guard1.logbook.reader import deployment_config, read_generations
 from guard1.logbook.rows import Row
 from guard1.logbook.schema import Log
 from guard1.logbook.shore_queries import PENDING, Query
 from guard1.records import NOT_AT_SEA, UNSPACED_TIMES, iso_time
 from guard1.shore.clock import Clock
+from guard1.shore.labelled_scene import Found, LabelledScene, Scene, Training
 from guard1.shore.optics import LIGHT_OF, LIGHTS, optics
 from guard1.shore.recovery import overlaid, read_recovery
+from guard1.shore.run_labels import RunLabels
 from guard1.shore.track import Track, read_track
 
 Floats = NDArray[np.float64]
@@ -51,7 +54,7 @@ class Deployment:
     def __init__(self, folder: Path, logs: list[Log], recovery_file: Path | None, labels_file: Path | None) -> None:
         self.folder = folder
         self.recovery = recovery = read_recovery(folder, recovery_file)
-        self.labels = read_labels(folder, labels_file)
+        stored_labels = read_labels(folder, labels_file, logs)
         self.additions = [Path(path) for path in (recovery_file, labels_file, recovery.track) if path]
         self.logs = logs
         self.generations: list[str] = [queries.generation(log) for log in logs]
@@ -80,6 +83,10 @@ class Deployment:
         self.frames = self._described(self._in_water(recorded))
         self.frames_out_of_water = len(recorded) - len(self.frames)
         self._rows = pd.Index(_keys(self.frames["log"], self.frames["frame_id"]))
+        self.training = _training(self.runs)
+        self.labels = self._laid_over(stored_labels)
+        if labels_file and not self.labels.scenes:
+            _warn_of_foreign_labels(stored_labels, labels_file, folder)
 
     def query(self, select: Query, *arguments: object) -> pd.DataFrame:
         """The rows from every generation of the log. The column `log` says from which."""
@@ -117,8 +124,22 @@ class Deployment:
 
     def lookup(self, row: int, select: Query, *arguments: object) -> list[Row]:
         """A query about one frame, whose id is its first argument."""
-        log, frame_id = divmod(int(self._rows[row]), _FRAMES_PER_LOG)
+        log, frame_id = self._place(row)
         return list(map(dict, select(self.logs[log], frame_id, *arguments)))
+
+    def rows_showing(self, sha256: str) -> list[int]:
+        """The usable frames with this content."""
+        found = [(index, id_) for index, log in enumerate(self.logs) for id_ in queries.frame_ids(log, sha256)]
+        return [row for row in self.usable_rows(*zip(*found, strict=True)).tolist() if row >= 0] if found else []
+
+    def scene(self, row: int) -> Scene:
+        index, frame_id = self._place(row)
+        (frame,) = self.lookup(row, shore_queries.frame)
+        objects = [
+            Found(it["number"], queries.box_of(it), it["verdict"], it["score"], it["label"], it["weight"], it["crop"])
+            for it in shore_queries.rois(self.logs[index], frame_id)
+        ]
+        return Scene(row, frame["sha256"], queries.model_of(self.logs[index], frame_id), objects)
 
     def frame_column(self, name: str) -> NDArray[np.object_]:
         """A column of the log's table of frames that is too bulky to keep in `frames`, in the same order."""
@@ -164,6 +185,17 @@ class Deployment:
             return self.track.at(time_s)
         fixed = np.array([self.metadata.latitude_deg, self.metadata.longitude_deg], float)
         return np.full(len(time_s), fixed[0]), np.full(len(time_s), fixed[1])
+
+    def _place(self, row: int) -> tuple[int, int]:
+        """The index of a frame's log, and its id there."""
+        return divmod(int(self._rows[row]), _FRAMES_PER_LOG)
+
+    def _laid_over(self, labels: LabelSet) -> RunLabels:
+        scenes = {}
+        for row in (row for sha256 in labels.pictures() for row in self.rows_showing(sha256)):
+            log, frame_id = self._place(row)
+            scenes[self.generations[log], frame_id] = LabelledScene(self.scene(row), labels, self.training)
+        return RunLabels(labels, scenes)
 
     def _host_track(self) -> Track | None:
         """The fixes that a float or a glider gave, unless a position was added after recovery."""
@@ -227,6 +259,26 @@ class Deployment:
                 shares[counted] = unmasked_share(stored_config(run["config"]).recognition.masks)
         # A damaged log may have lost its runs.
         return shares.ffill().bfill().fillna(1)
+
+
+def _training(runs: list[Run]) -> Training:
+    cards = [(run.time_s, run.model_card) for run in runs]
+    unlisted_s = [
+        time_s
+        for time_s, card in cards
+        if "trained_on" not in card and any("(reviewed deployment)" in source for source in card.get("sources", ()))
+    ]
+    ids = frozenset(id_ for _, card in cards for id_ in card.get("trained_on", ()))
+    return Training(ids, min(unlisted_s, default=-np.inf))
+
+
+def _warn_of_foreign_labels(labels: LabelSet, path: Path, folder: Path) -> None:
+    """One file may serve several deployments, so this is no error."""
+    if labels.pictures():
+        print(f"No label in {path} is of a usable frame of {folder}.", file=sys.stderr)
+    elif labels.old:
+        mend = "Open the folder that they were made in once, with guard1 review and this --labels."
+        print(f"The labels in {path} are from an earlier release, and of another run. {mend}", file=sys.stderr)
 
 
 def _public(config_json: str) -> dict[str, Any]:

@@ -7,17 +7,11 @@ import pandas as pd
 
 from guard1.logbook import shore_queries
 from guard1.logbook.labels import OTHER
-from guard1.logbook.rows import Row
-from guard1.records import Box
 from guard1.shore.deployment import Deployment
 
 BOX_COLUMNS = ["left_px", "top_px", "width_px", "height_px"]
 # Two boxes with this intersection over union hold the same animal.
 SAME_ANIMAL_OVERLAP = 0.25
-
-
-def box_of(roi: Row) -> Box:
-    return Box(*(roi[name] for name in BOX_COLUMNS))
 
 
 def found_objects(deployment: Deployment, about: float = math.inf) -> pd.DataFrame:

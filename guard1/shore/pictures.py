@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from guard1.analysis.archive.clip_names import is_clip
 from guard1.analysis.archive.loading import read_logged
@@ -12,16 +13,18 @@ from guard1.analysis.frame import read_image
 from guard1.analysis.shrunken import decode_as_original
 from guard1.logbook import shore_queries
 from guard1.logbook.images import original_sha256
+from guard1.logbook.queries import box_of
 from guard1.records import Box
 from guard1.shore.deployment import Deployment
-from guard1.shore.objects import box_of
-from guard1.vision.arrays import Grey
+from guard1.vision.arrays import Colour
 from guard1.vision.crops import crop_jpeg
-from guard1.vision.decode import Picture, decode
+from guard1.vision.decode import Picture, decode, shrunk
 from guard1.vision.header import BadImageError
 
 _SHOWN_PX = 1200
-_MAX_GAIN = 5
+# No image is shrunk to reach this size.
+_ORIGINAL_PX = 1_000_000
+_ENHANCED_GREY, _MAX_GAIN = 100, 5
 
 
 class Photo(NamedTuple):
@@ -50,30 +53,44 @@ def sighting_of(deployment: Deployment, row: int, number: int) -> Sighting:
     return Sighting(photo_of(deployment, row), box_of(roi), deployment.folder / roi["crop"] if roi["crop"] else None)
 
 
-@lru_cache(maxsize=32)
-def _picture(photo: Photo) -> Picture | None:
+# Finding a frame in its clip takes far longer than decoding it, and its JPEG is small.
+_read_from_clip = lru_cache(maxsize=256)(read_logged)
+
+
+@lru_cache(maxsize=4)
+def _picture(photo: Photo, working_px: int = _SHOWN_PX) -> Picture | None:
     if photo.path is None:
         return None
     try:
-        content = read_logged(photo.path, photo.file, photo.sha256)
+        content = (_read_from_clip if is_clip(photo.path.name) else read_logged)(photo.path, photo.file, photo.sha256)
         if photo.is_outside and original_sha256(content) != photo.sha256:
             return None
-        return decode_as_original(content, _SHOWN_PX)
+        return decode_as_original(content, working_px, colour=True)
     except BadImageError:
         return None
 
 
-def frame_jpeg(photo: Photo) -> bytes | None:
+def view_jpeg(photo: Photo, region: Box, *, enhance: bool = True) -> bytes | None:
+    """A part of the frame, from the original wherever that shows more."""
     picture = _picture(photo)
-    return _brightened_jpeg(picture.grey) if picture else None
+    if picture and picture.shrink > 1 and max(region.width, region.height) < _SHOWN_PX * picture.shrink / 2:
+        picture = _picture(photo, _ORIGINAL_PX)
+    if picture is None:
+        return None
+    left, top, width, height = (side // picture.shrink for side in region)
+    pixels = picture.pixels[max(top, 0) : top + max(height, 1), max(left, 0) : left + max(width, 1)]
+    if not pixels.size:
+        return None
+    pixels = shrunk(pixels, max(max(pixels.shape) // _SHOWN_PX, 1))
+    return _jpeg(_enhanced(pixels) if enhance else pixels)
 
 
-def cut_jpeg(sighting: Sighting) -> bytes | None:
+def cut_jpeg(sighting: Sighting, *, colour: bool = False) -> bytes | None:
     """The object, cut from its frame."""
     picture = _picture(sighting.photo)
     if picture is None or sighting.box.left >= picture.width_px or sighting.box.top >= picture.height_px:
         return None
-    return crop_jpeg(picture.grey, [side // picture.shrink for side in sighting.box])
+    return crop_jpeg(picture.pixels if colour else picture.grey, [side // picture.shrink for side in sighting.box])
 
 
 def stored_jpeg(sighting: Sighting) -> bytes | None:
@@ -87,13 +104,28 @@ def stored_jpeg(sighting: Sighting) -> bytes | None:
     return None
 
 
+def shown_pixels(sighting: Sighting) -> Colour | None:
+    """Counted and rejected objects are cut alike, so that neither gives its verdict away."""
+    jpeg = cut_jpeg(sighting, colour=True) or stored_jpeg(sighting)
+    return decode(jpeg, _SHOWN_PX, colour=True).pixels if jpeg else None
+
+
 def shown_jpeg(sighting: Sighting) -> bytes | None:
-    """For people to look at. Counted and rejected objects are cut alike, so that neither gives its verdict away."""
-    jpeg = cut_jpeg(sighting) or stored_jpeg(sighting)
-    return _brightened_jpeg(decode(jpeg, _SHOWN_PX).grey) if jpeg else None
+    """For people to look at."""
+    pixels = shown_pixels(sighting)
+    return None if pixels is None else _jpeg(_enhanced(pixels))
 
 
-def _brightened_jpeg(grey: Grey) -> bytes:
-    darkest, brightest = int(grey.min()), int(grey.max())
-    gain = min(_MAX_GAIN, 255 / max(brightest - darkest, 1))
-    return cv2.imencode(".jpg", cv2.convertScaleAbs(grey, alpha=gain, beta=-gain * darkest))[1].tobytes()
+def _enhanced(pixels: Colour) -> Colour:
+    """Strengthens what stands out from the water around it. The water keeps its colour."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    reach_px = max(grey.shape) // 3 + 1
+    detail = grey - cv2.blur(grey, (reach_px, reach_px))
+    strongest = max(float(np.quantile(np.abs(detail), 0.995)), 1)
+    gain = np.clip(_ENHANCED_GREY / strongest, 1, _MAX_GAIN)
+    enhanced: Colour = (pixels + (gain - 1) * detail[..., None]).clip(0, 255).astype(np.uint8)
+    return enhanced
+
+
+def _jpeg(pixels: Colour) -> bytes:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()

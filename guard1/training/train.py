@@ -80,6 +80,7 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         name=f"{method} on {Path(data).resolve().name}",
         rates={name: value for name, value in (metrics or {}).items() if value is not None},
         sources=(*(task.start.card.sources if task.start else ()), _source(task)),
+        trained_on=tuple(sorted({*(task.start.card.trained_on if task.start else ()), *dataset.label_ids})),
         notes=_notes(task, len(held.items), refit),
     )
     return Trained(replace(model, card=card), metrics, start_metrics)

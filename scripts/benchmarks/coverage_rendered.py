@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth from end to end: drawn frames, the shipped model and a scripted reviewer.
 
-    python scripts/benchmarks/coverage_rendered.py [--deployments 100] [--first-seed 1000] [--contrast 0.25 1]
+    python -m scripts.benchmarks.coverage_rendered [--deployments 100] [--first-seed 1000] [--contrast 0.25 1]
 
 Each deployment is a day of 144 frames, with its own abundance, contrast and size of review. The reviewer knows where
 the animals are, answers through the review's own session, draws boxes roughly, and has their own idea of a fragment.
@@ -18,15 +18,12 @@ import numpy as np
 import pandas as pd
 
 from guard1.analysis.process import process
-from guard1.logbook.labels import OTHER, Missed
-from guard1.logbook.rows import update_log_row
-from guard1.logbook.writer import Logbook
-from guard1.records import Box, iso_time
+from guard1.records import iso_time
 from guard1.shore.abundance import Abundance
 from guard1.shore.deployment import open_deployment
 from guard1.shore.review.session import open_session
 from guard1.sim.sea.scenes import Sea
-from guard1.vision.boxes import overlaps
+from tests.shore.reviewer import Reviewer
 
 START_S = 1_798_761_600
 TIMES_S = START_S + 600 * np.arange(144)
@@ -44,34 +41,15 @@ class TidalSea(Sea):
 
 
 def photograph(sea, folder, contrast):
-    """Returns the animals' boxes in each frame. At a low contrast the model misses many, or outlines them in pieces."""
-    animals = []
+    """Returns the animals' boxes by file. At a low contrast the model misses many, or outlines them in pieces."""
+    animals = {}
     for time_s in TIMES_S.tolist():
         scene = sea.photograph(time_s, lamp_on=sea.ambient_lux(time_s, DEPTH_M) < 15, depth_m=DEPTH_M)
         faded = cv2.convertScaleAbs(scene.grey, alpha=contrast, beta=(1 - contrast) * scene.grey.mean())
-        cv2.imwrite(str(folder / f"{iso_time(time_s).replace(':', '')}.jpg"), faded)
-        animals.append(np.array(scene.animals, float).reshape(-1, 4))
+        name = f"{iso_time(time_s).replace(':', '')}.jpg"
+        cv2.imwrite(str(folder / name), faded)
+        animals[name] = scene.animals
     return animals
-
-
-def review(folder, animals, objects, frames, rng):
-    session, whole = open_session(folder), rng.uniform(0.35, 0.6)
-    jelly = session.animals[0]
-
-    def fits(item):
-        return overlaps(animals[item.frame_id - 1], np.array(item.boxes, float).reshape(-1, 4)) >= whole
-
-    def roughly(box, size_px):
-        corners = np.concatenate([box[:2], box[:2] + box[2:]]) + rng.normal(0, 0.05, 4) * np.tile(box[2:], 2)
-        left, top = corners[:2].clip(0, np.subtract(size_px, 1)).astype(int).tolist()
-        right, bottom = corners[2:].clip((left + 1, top + 1), size_px).astype(int).tolist()
-        return Box(left, top, right - left, bottom - top)
-
-    crops = session.queues["random"][:objects]
-    session.label("random", {index: jelly if fits(item).any() else OTHER for index, item in enumerate(crops)})
-    for index, item in enumerate(session.queues["frames"][:frames]):
-        unboxed = animals[item.frame_id - 1][~fits(item).any(axis=1)]
-        session.mark(index, tuple(Missed(roughly(box, item.size_px), jelly) for box in unboxed))
 
 
 def trial(contrasts, seed):
@@ -83,10 +61,9 @@ def trial(contrasts, seed):
         images.mkdir()
         animals = photograph(sea, images, rng.uniform(*contrasts))
         process(images, out, jobs=1)
-        with Logbook(out, "process") as logbook:
-            # A log's generation is random, and sets the order of its review.
-            update_log_row(logbook.log, generation=f"{seed:016x}")
-        review(out, animals, objects, frames, rng)
+        reviewer = Reviewer(open_session(out), animals, rng)
+        reviewer.search(frames)
+        reviewer.label(objects)
         with open_deployment(out) as deployment:
             whole = Abundance(deployment).table("deployment").iloc[0]
     true = np.mean([sea.mean_count(time_s) for time_s in TIMES_S])
@@ -97,7 +74,7 @@ def trial(contrasts, seed):
         "too_low": high < true,
         "too_high": low > true,
         "width": (high - low) / true,
-        "drawn": np.mean([len(boxes) for boxes in animals]) / true,
+        "drawn": np.mean([len(boxes) for boxes in animals.values()]) / true,
         "raw": whole["raw_per_frame"] / true,
         "corrected": whole["corrected_per_frame"] / true,
         "corrected_error": abs(whole["corrected_per_frame"] / true - 1),

@@ -14,12 +14,11 @@ from guard1.analysis.archive.video import read_clip
 from guard1.analysis.process import process
 from guard1.errors import LogError
 from guard1.logbook import queries
-from guard1.logbook.labels import LABELS_NAME, FrameCheck, Missed, append_labels
 from guard1.logbook.reader import read_log
 from guard1.logbook.writer import Logbook
 from guard1.records import Box
-from guard1.shore.pictures import frame_jpeg
-from guard1.shore.review.session import open_session
+from guard1.shore.pictures import view_jpeg
+from guard1.shore.review.session import LabelChange, open_session
 from guard1.training.data.reader import open_dataset
 from guard1.vision.header import BadImageError
 from tests.analysis.test_process import guard1
@@ -177,10 +176,10 @@ def test_annotate_review_and_training_find_a_frame_in_its_clip(fixed_camera):
     folder = fixed_camera[0] / "out"
     annotate_frame(folder, 8, folder / "8.png")
     assert (cv2.imread(str(folder / "8.png")) == (80, 230, 80)).all(axis=2).sum() > 100
-    item = open_session(folder).queues["frames"][0]
-    assert frame_jpeg(item.photo)
-    missed = (Missed(Box(1, 2, 30, 40), "jelly"),)
-    append_labels(folder / LABELS_NAME, [FrameCheck(generation=item.generation, frame_id=8, missed=missed, time_s=0)])
+    session = open_session(folder)
+    item = next(picture for picture in session.catalogue.frames if picture.scene.row == 7)
+    assert view_jpeg(item.photo, Box(0, 0, *item.size_px))
+    session.save([LabelChange(item.scene.sha256, Box(1, 2, 30, 40), None, "jelly", "drawn")])
     with open_dataset(folder) as dataset:
         assert dataset.items[0].path.read_bytes() == list(read_clip(item.photo.path, 1))[7].jpeg
     with pytest.raises(BadImageError, match="no longer the clip"):

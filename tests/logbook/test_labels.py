@@ -5,27 +5,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guard1.errors import InputError
-from guard1.logbook.labels import LABELS_NAME, AnimalName, FrameCheck, Missed, RoiLabel, append_labels, read_labels
+from guard1.logbook.label_set import carry_labels, read_labels
+from guard1.logbook.labels import LABELS_NAME, AnimalName, FrameCheck, Label, Missed, RoiLabel, Search, append_labels
 from guard1.records import Box
 from tests.garbling import garbled
 
 
-def entry(number, label, sample="random"):
-    return RoiLabel(generation="g", frame_id=1, number=number, sample=sample, label=label, time_s=0)
+def entry(number, label):
+    return Label(sha256="ab", box=Box(number, 0, 5, 5), label=label, how="alone", time_s=0)
+
+
+def names(folder):
+    return {box.left: label.label for box, label in read_labels(folder).boxes.get("ab", {}).items()}
 
 
 def test_the_last_word_counts_and_nothing_is_rewritten(tmp_path):
     path = tmp_path / LABELS_NAME
-    append_labels(path, [entry(1, "jelly"), entry(2, "jelly"), entry(3, "unsure"), entry(4, "jelly", "uncertain")])
+    searches = [Search(sha256=sha256, outcome="searched", time_s=0) for sha256 in ("ab", "cd")]
+    append_labels(path, [entry(1, "jelly"), entry(2, "jelly"), entry(3, "unsure"), *searches])
     before = path.read_bytes()
-    missed = (Missed(Box(1, 2, 3, 4), "salp"),)
-    append_labels(
-        path, [entry(1, "other"), entry(2, None), FrameCheck(generation="g", frame_id=7, missed=missed, time_s=0)]
-    )
-    labels = read_labels(tmp_path)
+    append_labels(path, [entry(1, "other"), entry(2, None), Search(sha256="cd", outcome=None, time_s=0)])
     assert path.read_bytes().startswith(before)
-    assert labels.decided() == {("g", 1, 1): "other", ("g", 1, 4): "jelly"}
-    assert labels.frames == {("g", 7): missed}
+    assert (names(tmp_path), list(read_labels(tmp_path).searches)) == ({1: "other", 3: "unsure"}, ["ab"])
 
 
 @given(st.integers(1, 90))
@@ -33,10 +34,10 @@ def test_a_torn_line_costs_no_other_label(tmp_path_factory, lost_bytes):
     path = tmp_path_factory.mktemp("labels") / LABELS_NAME
     append_labels(path, [entry(1, "méduse"), entry(2, "méduse")])
     path.write_bytes(path.read_bytes()[:-lost_bytes])
-    survivors = set(read_labels(path.parent).decided())
+    survivors = set(names(path.parent))
     append_labels(path, [entry(3, "other")])
-    assert ("g", 1, 1) in survivors
-    assert set(read_labels(path.parent).decided()) == survivors | {("g", 1, 3)}
+    assert 1 in survivors
+    assert set(names(path.parent)) == survivors | {3}
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,7 @@ def test_another_file_is_never_appended_to(tmp_path):
 
 
 def test_only_the_default_file_may_be_absent(tmp_path):
-    assert read_labels(tmp_path).rois == {}
+    assert read_labels(tmp_path).pictures() == []
     with pytest.raises(InputError, match="mistyped"):
         read_labels(tmp_path, tmp_path / "mistyped.jsonl")
 
@@ -78,17 +79,29 @@ def test_a_garbled_file_is_refused_or_gives_numbers_that_the_log_can_hold(tmp_pa
         except InputError:
             refused += 1
             continue
-        numbers = [number for key in labels.rois for number in key[2:]] + [key[1] for key in labels.frames]
-        numbers += [side for marks in labels.frames.values() for mark in marks for side in mark.box]
+        boxes = [box for boxes in labels.boxes.values() for box in boxes]
+        boxes += [mark.box for old in labels.old for mark in old.missed or ()]
+        numbers = [old.frame_id for old in labels.old] + [side for box in boxes for side in box]
         assert all(abs(number) < 2**31 for number in numbers)
     assert 0 < refused < 1000
 
 
-def test_a_file_of_format_1_keeps_its_labels_when_a_name_is_explained(tmp_path):
+def test_a_file_of_format_1_keeps_its_lines_when_it_is_added_to(tmp_path):
     path = tmp_path / LABELS_NAME
-    path.write_bytes(b'{"guard1_labels": 1}\n')
-    append_labels(path, [entry(1, "fish")])
+    line = b'{"type":"roi","generation":"g","frame_id":1,"number":2,"sample":"random","label":"fish","time_s":0}\n'
+    path.write_bytes(b'{"guard1_labels": 1}\n' + line)
     append_labels(path, [AnimalName(label="fish", gelatinous=False)])
     labels = read_labels(tmp_path)
-    assert path.read_bytes().startswith(b'{"guard1_labels":2}\n')
-    assert (labels.decided(), labels.for_counting("fish")) == ({("g", 1, 1): "fish"}, "other")
+    assert path.read_bytes().startswith(b'{"guard1_labels":3}\n' + line)
+    assert labels.old == [RoiLabel(generation="g", frame_id=1, number=2, sample="random", label="fish", time_s=0)]
+    assert labels.for_counting("fish") == "other"
+
+
+def test_a_recount_gets_the_labels_that_it_lacks_and_keeps_its_own(tmp_path):
+    first, recount = tmp_path / "first", tmp_path / "recount"
+    append_labels(first / LABELS_NAME, [entry(1, "jelly"), entry(2, "jelly")])
+    carry_labels(first, recount)
+    append_labels(recount / LABELS_NAME, [entry(1, "other"), entry(2, None)])
+    append_labels(first / LABELS_NAME, [entry(3, "salp")])
+    carry_labels(first, recount)
+    assert names(recount) == {1: "other", 3: "salp"}

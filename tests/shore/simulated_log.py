@@ -1,5 +1,6 @@
 """Logs without images, from a statistical sea whose true abundance is known. The shore benchmarks and tests use it."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,13 @@ from scipy.special import expit, logit
 
 from guard1.config.schema import Config
 from guard1.config.site import Calibration, Metadata, View
-from guard1.logbook.labels import LABELS_NAME, OTHER, FrameCheck, RoiLabel, append_labels
+from guard1.logbook.labels import LABELS_NAME, OTHER, Label, Search, append_labels
 from guard1.logbook.rows import update_log_row
 from guard1.logbook.totals import rebuild_totals
 from guard1.logbook.writer import Logbook
-from guard1.records import FEATURE_NAMES
+from guard1.records import FEATURE_NAMES, Box, Verdict
 from guard1.shore.deployment import open_deployment
-from guard1.shore.statistics.sampling import random_frames, random_objects
+from guard1.shore.statistics.sampling import Lottery
 
 START_S = 1_798_761_600.0  # 2027-01-01
 DAY_M3, LAMP_M3 = 1.0, 0.5
@@ -57,6 +58,8 @@ class Sea:
     # In a turbid spell there is twice the clutter, and both rates are worse.
     turbid_share: float = 0.1
     lost_share: float = 0.02
+    # Further animals, which the model never outlines: so many for each one that it does.
+    unoutlined: float = 0.0
 
 
 class Truth(NamedTuple):
@@ -64,6 +67,7 @@ class Truth(NamedTuple):
     per_m3: np.ndarray
     # For each frame: its objects up to this number are animals.
     animals: np.ndarray
+    unoutlined: np.ndarray
 
 
 def _red_noise(rng, frames, memory_frames):
@@ -128,7 +132,7 @@ def write_log(folder: Path, sea: Sea, seed: int) -> Truth:
             time_s=time_s,
             time_source="clock",
             file="IMG_0001.JPG",
-            sha256="0" * 64,
+            sha256=np.array([hashlib.sha256(b"%d %d" % (seed, n)).hexdigest() for n in range(frames)], object),
             size_bytes=2_000_000,
             image="images/absent.jpg",
             lighting=np.where(lamp, "lamp", "daylight"),
@@ -158,8 +162,8 @@ def write_log(folder: Path, sea: Sea, seed: int) -> Truth:
             verdict=np.array(["rejected", "counted"], object)[counted.astype(int)],
             score=score,
             weight=1,
-            left_px=100,
-            top_px=100,
+            left_px=80 * ((number - 1) % 16),
+            top_px=80 * ((number - 1) // 16),
             width_px=length_px,
             height_px=length_px * 3 // 4,
             **dict.fromkeys(FEATURE_NAMES, score),
@@ -169,28 +173,33 @@ def write_log(folder: Path, sea: Sea, seed: int) -> Truth:
         insert("readings", time_s=time_s[lamp], name="lamp_on_s", value=1.5)
         insert("events", time_s=time_s[lost], kind="camera-fault", detail="The image was cut short.")
         rebuild_totals(logbook.log)
-    return Truth(time_s, per_m3, animals)
+    return Truth(time_s, per_m3 * (1 + sea.unoutlined), animals, rng.poisson(expected * sea.unoutlined))
 
 
 def review(folder: Path, truth: Truth, objects: int) -> None:
-    """Label the first objects that `guard1 review` would offer, without a mistake, and search 40 frames or more.
+    """Label the first objects that `guard1 review` would offer, without a mistake, and search 40 frames or more."""
+    if not objects:
+        return
+    entries = []
 
-    Every animal in this sea is outlined whole, so the search finds none to add.
-    """
+    def label(scene, box, name, how="alone"):
+        entries.append(Label(sha256=scene.sha256, box=box, label=name, how=how, time_s=START_S))
+
+    def name_of(scene, found):
+        return "jelly" if found.number <= truth.animals[scene.row] else OTHER
+
     with open_deployment(folder) as deployment:
-        entries = [
-            RoiLabel(
-                generation=deployment.generations[0],
-                frame_id=row + 1,
-                number=number,
-                sample="random",
-                label="jelly" if number <= truth.animals[row] else OTHER,
-                time_s=START_S,
-            )
-            for row, number in random_objects(deployment, objects)
-        ]
-        checks = [
-            FrameCheck(generation=deployment.generations[0], frame_id=row + 1, missed=(), time_s=START_S)
-            for row in random_frames(deployment)[: max(objects // 5, 40) if objects else 0]
-        ]
-    append_labels(folder / LABELS_NAME, [*entries, *checks])
+        lottery = Lottery(deployment)
+        for pick in lottery.random_objects(objects):
+            scene = deployment.scene(pick.row)
+            found = scene.objects[pick.number - 1]
+            label(scene, found.box, name_of(scene, found))
+            entries.append(scene.sampled(pick.number - 1))
+        for scene in map(deployment.scene, lottery.random_frames()[: max(objects // 5, 40)]):
+            for found in scene.objects:
+                if found.verdict == Verdict.COUNTED or name_of(scene, found) != OTHER:
+                    label(scene, found.box, name_of(scene, found))
+            for number in range(truth.unoutlined[scene.row]):
+                label(scene, Box(10 * number, 950, 8, 8), "jelly", "drawn")
+            entries.append(Search(sha256=scene.sha256, outcome="searched", time_s=START_S))
+    append_labels(folder / LABELS_NAME, entries)

@@ -14,14 +14,15 @@ from guard1.shore.deployment import open_deployment
 from guard1.shore.exports import export
 from guard1.shore.review.session import open_session
 from guard1.shore.statistics.logistic import posterior_draws
-from guard1.shore.statistics.sampling import random_frames, random_objects
+from guard1.shore.statistics.sampling import Lottery
 from tests.shore.folders import box_of, label, search, shot, table_of, write_folder
 from tests.shore.simulated_log import Sea, review, write_log
 
 
 def test_draws_agree_with_the_posterior_by_quadrature():
     """With no animal in 40 objects the posterior is skewed, and its mode is a poor guide."""
-    draws = posterior_draws(np.full((40, 1), 2.0), np.full(40, -2.0), np.zeros(40), 4000, np.random.default_rng(0))
+    hits, trials = np.zeros(2), np.array([10.0, 30.0])
+    draws = posterior_draws(np.full((2, 1), 2.0), np.full(2, -2.0), hits, trials, 4000, np.random.default_rng(0))
     grid = np.linspace(-6, 3, 5000)
     density = np.exp(-(grid**2) / 2) * (1 - expit(2 * grid - 2)) ** 40
     tails = [0.025, 0.5, 0.975]
@@ -65,8 +66,8 @@ def test_a_full_review_gives_the_reviewers_count(half_false):
 
 @pytest.mark.parametrize(
     ("sample", "kept"),
-    [("uncertain", lambda frame, n: True), ("random", lambda frame, n: frame < 9), ("random", lambda frame, n: n < 3)],
-    ids=["chosen for training", "too few", "no rejects"],
+    [("uncertain", lambda frame, n: True), ("random", lambda frame, n: frame < 9), ("random", lambda frame, n: False)],
+    ids=["chosen for training", "too few", "frames whose counted objects nobody judged"],
 )
 def test_only_a_proper_random_sample_corrects(half_false, sample, kept):
     folder, labels = half_false
@@ -74,7 +75,7 @@ def test_only_a_proper_random_sample_corrects(half_false, sample, kept):
     assert table_of(folder, "deployment")["status"][0] == "unvalidated"
 
 
-def test_labels_of_another_deployment_correct_nothing(tmp_path, half_false):
+def test_old_labels_of_another_deployment_correct_nothing(tmp_path, half_false):
     other = write_folder(
         tmp_path / "other", [shot(10 * i, "jelly", "jelly", rejected=1) for i in range(40)], generation="ff"
     )
@@ -134,7 +135,7 @@ def test_a_new_name_counts_only_if_it_is_gelatinous(half_false, gelatinous, expe
     with pytest.raises(InputError, match="--not-jelly 'new'"):
         open_session(folder)
     open_session(folder, ask=lambda name: gelatinous)
-    assert open_session(folder, names={"new": None}).animals == ["jelly", "new"]
+    assert open_session(folder, names={"new": None}).names() == {"jelly": True, "new": gelatinous}
     assert table_of(folder, "deployment")["corrected_per_frame"][0] == pytest.approx(expected, rel=0.03)
 
 
@@ -153,10 +154,10 @@ def test_a_mistaken_taxon_moves_to_the_right_one(tmp_path):
 def test_the_sample_is_stratified_and_is_the_same_next_time(tmp_path):
     write_log(tmp_path, Sea(days=8, bloom_sd=1.5), seed=5)
     with open_deployment(tmp_path) as deployment:
-        picks = random_objects(deployment, 200)
-        assert random_objects(deployment, 100) == picks[:100]
+        picks = Lottery(deployment).random_objects(200)
+        assert Lottery(deployment).random_objects(100) == picks[:100]
         frames = deployment.frames.iloc[[pick.row for pick in picks]]
-        verdicts = Counter(deployment.lookup(row, shore_queries.roi, number)[0]["verdict"] for row, number in picks)
+        verdicts = Counter(deployment.lookup(it.row, shore_queries.roi, it.number)[0]["verdict"] for it in picks)
     assert len(set(picks)) == 200
     assert min(verdicts["counted"], verdicts["rejected"]) > 70
     assert frames["usable"].all()
@@ -175,4 +176,5 @@ def test_once_images_are_given_up_only_protected_frames_are_sampled(tmp_path):
         for frame_id in gone:
             note_change(logbook.log, stored_image(frames[frame_id].image, frames[frame_id].sha256, "", frame_id), None)
     with open_deployment(tmp_path) as deployment:
-        assert {pick.row for pick in random_objects(deployment)} == set(random_frames(deployment)) == protected != set()
+        lottery = Lottery(deployment)
+        assert {pick.row for pick in lottery.random_objects()} == set(lottery.random_frames()) == protected != set()

@@ -57,7 +57,8 @@ def test_a_reviewed_season_shows_raw_beside_corrected(page, tmp_path):
     show(page, folder)
     assert page.inner_text("#series h3") == "Abundance by day"
     assert page.locator("#series .line.raw, #series .line.best, #series .band.best, #map image").count() == 4
-    assert "From 100 objects reviewed at random" in page.inner_text("#validation")
+    # The 100 crops, and the objects of the 40 searched frames.
+    assert "From 349 objects reviewed at random" in page.inner_text("#validation")
     assert not page.locator("#unvalidated").count()
 
 

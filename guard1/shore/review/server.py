@@ -1,8 +1,8 @@
 """The review page's server. It listens on loopback, and answers only its own page."""
 
 import logging
-import secrets
 import socket
+import threading
 from typing import get_args
 
 import msgspec
@@ -10,28 +10,32 @@ from flask import Flask, Response, abort, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from guard1.errors import Guard1Error, InputError
-from guard1.logbook.labels import Missed
-from guard1.shore.pictures import frame_jpeg, shown_jpeg
-from guard1.shore.review.session import Mode, Session
+from guard1.records import Box
+from guard1.shore.pictures import shown_jpeg, view_jpeg
+from guard1.shore.review.label_file import NotSavedError
+from guard1.shore.review.queues import Tab
+from guard1.shore.review.session import Change, Session
 
-PAGE_SIZES = {"random": 20, "uncertain": 20, "frames": 1}
-
-_MODE = f"<any({', '.join(get_args(Mode))}):mode>"
+_BOX = "<int(signed=True):left>,<int(signed=True):top>,<int:width>,<int:height>"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    # An address names a place in this review's queue, which the next review fills with other pictures.
     "Cache-Control": "no-store",
 }
+
+
+class _NewName(msgspec.Struct):
+    name: str
+    gelatinous: bool
 
 
 def review_app(session: Session) -> Flask:
     app = Flask(__name__)
     # Naming the hosts stops a site that points its own name at 127.0.0.1.
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1_000_000)
-    # A page left open from an earlier session would label by places in another queue.
-    token = secrets.token_urlsafe()
+    # A fit takes much memory, so there is one at a time.
+    estimating = threading.Lock()
 
     @app.before_request
     def refuse_other_sites() -> None:
@@ -40,8 +44,9 @@ def review_app(session: Session) -> Flask:
             abort(403)
         if request.origin not in (None, f"http://{request.host}"):
             abort(403)
-        if request.method == "POST" and request.headers.get("X-Session") != token:
-            abort(Response("This page is from an earlier session. Reload it.", 403, mimetype="text/plain"))
+        # No other site's page can send this type without the server's leave.
+        if request.method == "POST" and not request.is_json:
+            abort(415)
 
     @app.after_request
     def add_headers(response: Response) -> Response:
@@ -51,51 +56,54 @@ def review_app(session: Session) -> Flask:
     @app.errorhandler(Guard1Error)
     @app.errorhandler(msgspec.DecodeError)
     def explain(error: Exception) -> Response:
-        return Response(str(error), 400, mimetype="text/plain")
+        # The page tries again after a 503.
+        return Response(str(error), 503 if isinstance(error, NotSavedError) else 400, mimetype="text/plain")
 
     @app.get("/")
     def home() -> Response:
         return app.send_static_file("review.html")
 
-    @app.get(f"/api/{_MODE}")
-    def page(mode: Mode) -> Response:
-        """The page asked for, or else the first with work left."""
-        size, total = PAGE_SIZES[mode], len(session.queues[mode])
-        answers = [session.answer(mode, index) for index in range(total)]
-        last = max(total - 1, 0) // size
-        unfinished = answers.index(None) // size if None in answers else last
-        number = min(max(request.args.get("page", unfinished, type=int), 0), last)
-        items = [
-            {
-                "index": index,
-                "caption": item.caption,
-                "size": item.size_px,
-                "boxes": item.boxes,
-                "answer": answers[index],
-            }
-            for index, item in enumerate(session.queues[mode][number * size : (number + 1) * size], number * size)
-        ]
-        about = {"title": session.title, "animals": session.animals, "session": token}
-        progress = {"page": number, "lastPage": last, "done": total - answers.count(None), "total": total}
-        return Response(msgspec.json.encode({**about, **progress, "items": items}), mimetype="application/json")
+    @app.get(f"/api/<any({', '.join(get_args(Tab))}):tab>")
+    def page(tab: Tab) -> Response:
+        missing = sorted(map(str, session.catalogue.missing))
+        return _json(
+            title=session.title,
+            names=list(session.names().items()),
+            missing={"images": len(missing), "example": missing[:1]},
+            page=session.page(tab, request.args.get("back", 0, type=int)),
+        )
 
-    @app.post(f"/api/{_MODE}")
-    def save(mode: Mode) -> tuple[str, int]:
-        """The body gives answers by their place in the queue."""
-        if mode == "frames":
-            for index, missed in msgspec.json.decode(request.data, type=dict[int, tuple[Missed, ...] | None]).items():
-                session.mark(index, missed)
+    @app.get("/api/outlook")
+    def outlook() -> Response:
+        with estimating:
+            return _json(outlook=session.outlook())
+
+    @app.post("/api/changes")
+    def save() -> Response:
+        session.save(msgspec.json.decode(request.data, type=list[Change]))
+        return _json()
+
+    @app.post("/api/names")
+    def add_name() -> Response:
+        new = msgspec.json.decode(request.data, type=_NewName)
+        return _json(name=session.add_name(new.name, new.gelatinous), names=list(session.names().items()))
+
+    @app.get(f"/<any(crop, view):kind>/<sha256>/{_BOX}")
+    def picture(kind: str, sha256: str, **sides: int) -> Response:
+        picture, box = session.picture(sha256), Box(**sides)
+        if kind == "crop":
+            jpeg = shown_jpeg(session.catalogue.sighting(picture, box))
         else:
-            session.label(mode, msgspec.json.decode(request.data, type=dict[int, str | None]))
-        return "", 204
-
-    @app.get(f"/<any(crop, frame):kind>/{_MODE}/<int:index>")
-    def picture(kind: str, mode: Mode, index: int) -> Response:
-        item = session.item(mode, index)
-        jpeg = shown_jpeg(item.sighting) if kind == "crop" and item.sighting else frame_jpeg(item.photo)
+            jpeg = view_jpeg(picture.photo, box, enhance="plain" not in request.args)
+        if not jpeg and (kind == "crop" or box == (0, 0, *picture.size_px)):
+            session.catalogue.drop(picture, box)
         return Response(jpeg, mimetype="image/jpeg") if jpeg else abort(404)
 
     return app
+
+
+def _json(**fields: object) -> Response:
+    return Response(msgspec.json.encode(fields), mimetype="application/json")
 
 
 def listen(session: Session, port: int) -> BaseWSGIServer:

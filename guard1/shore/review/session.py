@@ -1,117 +1,148 @@
-"""What there is to review, and the labels given so far. It is read from the log once, and then needs only images."""
+"""One sitting of a review: it offers the next things to look at, and saves each answer."""
 
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import BinaryIO
+
+from msgspec import Struct
 
 from guard1.errors import InputError
 from guard1.files import write_durably
-from guard1.logbook import shore_queries
-from guard1.logbook.labels import (
-    LABELS_NAME,
-    OTHER,
-    UNSURE,
-    AnimalName,
-    Entry,
-    FrameCheck,
-    Missed,
-    RoiLabel,
-    Sample,
-    append_labels,
-)
-from guard1.records import Box, Verdict, iso_time
+from guard1.logbook.labels import LABELS_NAME, OTHER, UNSURE, AnimalName, How, Label, Outcome, Search, append_labels
+from guard1.records import Box
 from guard1.shore.deployment import Deployment, open_deployment
-from guard1.shore.objects import box_of
-from guard1.shore.pictures import Photo, Sighting, photo_of, sighting_of
-from guard1.shore.statistics.sampling import Pick, random_frames, random_objects, uncertain_objects
+from guard1.shore.review.catalogue import Catalogue, Picture
+from guard1.shore.review.label_file import LabelFile
+from guard1.shore.review.names import opening_names, typed_name
+from guard1.shore.review.outlook import MORE_CROPS, MORE_FRAMES, Outlook, outlook_of
+from guard1.shore.review.queues import Item, Queues, Tab
+from guard1.shore.review.similar import most_alike
 
-Mode = Literal["random", "uncertain", "frames"]
+PAGE_SIZES = {"random": 12, "frames": 1, "groups": 20}
+# A group is made from this many of the least certain crops.
+_POOL = 100
 
 
-class Item(NamedTuple):
-    """An object, or a whole frame."""
+class LabelChange(Struct, tag="label"):
+    """`was` is what the page showed before, by which a change in another window is noticed. None is no label."""
 
-    generation: str
-    frame_id: int
-    caption: str
-    size_px: tuple[int, int]
-    photo: Photo
-    # The object's own box, or those of all that was counted in the frame.
-    boxes: list[Box]
-    number: int = 0
-    sighting: Sighting | None = None
+    picture: str
+    box: Box
+    was: str | None
+    now: str | None
+    how: How = "alone"
+
+
+class SearchChange(Struct, tag="search"):
+    picture: str
+    was: Outcome | None
+    now: Outcome | None
+
+
+Change = LabelChange | SearchChange
+
+
+class Page(Struct, rename="camel"):
+    items: list[Item]
+    # How many pages before the first that waits.
+    back: int
+    answered: int
+    waiting: int
 
 
 class Session:
-    """One sitting of a review: it offers the next thing to look at, and saves each answer."""
-
-    def __init__(self, deployment: Deployment, path: Path) -> None:
+    def __init__(
+        self, deployment: Deployment, path: Path, seed: int, reopen: Callable[[], AbstractContextManager[Deployment]]
+    ) -> None:
         self.path = path
         self.title = deployment.metadata.title or deployment.folder.resolve().name
-        self._labels = labels = deployment.labels
-        self._saving = threading.Lock()
-        named = sorted({*labels.gelatinous, *labels.animals()})
-        self.animals = list(dict.fromkeys([*deployment.taxa, *named]))
+        self.catalogue = Catalogue(deployment, seed)
+        self._file = LabelFile(path)
+        self._new_queues = partial(Queues, self.catalogue, training=deployment.training)
+        self._queues = self._new_queues(self._file.labels)
+        self._reopen = reopen
+        # Labels from an earlier run may already make a random sample for this one.
+        self.save([])
 
-        random, uncertain = (_objects(deployment, pick(deployment)) for pick in (random_objects, uncertain_objects))
-        frames = [_whole_frame(deployment, row) for row in random_frames(deployment)]
-        # The other way round would bias the random sample, so an uncertain object that it draws is asked again.
-        uncertain = [
-            item for item in uncertain if ("random", item.generation, item.frame_id, item.number) not in labels.rois
-        ]
-        queues: dict[Mode, list[Item]] = {"random": random, "uncertain": uncertain, "frames": frames}
-        self.queues = {mode: list(filter(_can_be_shown, items)) for mode, items in queues.items()}
-        self.unseen = sum(map(len, queues.values())) - sum(map(len, self.queues.values()))
+    def names(self) -> dict[str, bool]:
+        """Whether each is gelatinous, in the order of their keys."""
+        with self._current():
+            return dict(self._file.labels.gelatinous)
 
-    def answer(self, mode: Mode, index: int) -> str | tuple[Missed, ...] | None:
-        item = self.queues[mode][index]
-        if mode == "frames":
-            return self._labels.frames.get((item.generation, item.frame_id))
-        return self._labels.rois.get((mode, item.generation, item.frame_id, item.number))
+    def add_name(self, text: str, gelatinous: bool) -> str:
+        with self._current() as file:
+            name = typed_name(text, self._file.labels.gelatinous)
+            self._file.append(file, [AnimalName(label=name, gelatinous=gelatinous)])
+            return name
 
-    def label(self, sample: Sample, labels: dict[int, str | None]) -> None:
-        """Label objects by their place in the queue. None takes a label back."""
-        entries: list[RoiLabel | FrameCheck] = []
-        for index, label in labels.items():
-            item = self.item(sample, index)
-            if label not in (None, OTHER, UNSURE, *self.animals):
-                raise InputError(f"'{label}' is not one of the labels.")
-            entries.append(
-                RoiLabel(
-                    generation=item.generation,
-                    frame_id=item.frame_id,
-                    number=item.number,
-                    sample=sample,
-                    label=label,
-                    time_s=round(time.time()),
-                )
-            )
-        self._save(entries)
+    def page(self, tab: Tab, back: int = 0) -> Page:
+        """The first things that wait, or those that were answered so many pages ago."""
+        size = PAGE_SIZES[tab]
+        with self._current():
+            queues = self._queues
+            answered = queues.answered(tab)
+            back = min(max(back, 0), -(-len(answered) // size))
+            frames, crops = (queues.waiting_frames(), []) if tab == "frames" else ([], queues.waiting_crops(tab))
+            items = [*map(queues.frame_item, frames[:size]), *map(queues.crop_item, crops[:size])]
+        if back:
+            items = answered[max(len(answered) - back * size, 0) : len(answered) - (back - 1) * size]
+        elif tab == "groups":
+            # This reads many images, so it does not keep a save waiting.
+            alike = most_alike([crop.sighting for crop in crops[:_POOL]])
+            items = [queues.crop_item(crops[place]) for place in alike[:size]] or items
+        return Page(items, back, len(answered), len(frames) + len(crops))
 
-    def mark(self, index: int, missed: tuple[Missed, ...] | None) -> None:
-        """Record that a frame was searched, and what was found. None takes that back."""
-        item = self.item("frames", index)
-        for mark in missed or ():
-            left, top, width, height = mark.box
-            inside = 0 <= left < left + width <= item.size_px[0] and 0 <= top < top + height <= item.size_px[1]
-            if not inside or mark.label not in self.animals:
-                raise InputError("A mark must lie inside its frame and name an animal.")
-        self._save(
-            [FrameCheck(generation=item.generation, frame_id=item.frame_id, missed=missed, time_s=round(time.time()))]
-        )
+    def save(self, changes: Sequence[Change]) -> None:
+        """All of them or none. Saving the same changes again does no harm."""
+        with self._current() as file:
+            self._file.append(file, [self._entry(change) for change in changes])
+            self._queues.forget(change.picture for change in changes)
+            self._file.append(file, self._queues.newly_sampled())
 
-    def item(self, mode: Mode, index: int) -> Item:
-        if not 0 <= index < len(self.queues[mode]):
-            raise InputError(f"There is no item {index} to review.")
-        return self.queues[mode][index]
+    def outlook(self) -> Outlook:
+        with self._current():
+            crops, frames = self._queues.waiting_crops("random"), self._queues.waiting_frames()
+        with self._reopen() as deployment:
+            return outlook_of(deployment, crops[:MORE_CROPS], frames[:MORE_FRAMES])
 
-    def _save(self, entries: list[RoiLabel | FrameCheck]) -> None:
-        with self._saving:
-            _append(self.path, entries)
-            for entry in entries:
-                self._labels.apply(entry)
+    def picture(self, sha256: str) -> Picture:
+        if sha256 not in self.catalogue.pictures:
+            raise InputError("That picture is not part of this review.")
+        return self.catalogue.pictures[sha256]
+
+    @contextmanager
+    def _current(self) -> Iterator[BinaryIO]:
+        with self._file.opened() as file:
+            if self._queues.labels is not self._file.labels:
+                self._queues = self._new_queues(self._file.labels)
+            yield file
+
+    def _entry(self, change: Change) -> Label | Search:
+        picture, labels, now_s = self.picture(change.picture), self._file.labels, round(time.time())
+        if isinstance(change, SearchChange):
+            if not any(frame is picture for frame in self.catalogue.frames):
+                raise InputError("Only a frame of the random sample that can be shown can be searched.")
+            search = labels.searches.get(change.picture)
+            _refuse_if_changed(search.outcome if search else None, change)
+            return Search(sha256=change.picture, outcome=change.now, time_s=now_s)
+
+        label = labels.boxes.get(change.picture, {}).get(change.box)
+        left, top, width, height = change.box
+        is_inside = 0 <= left < left + width <= picture.size_px[0] and 0 <= top < top + height <= picture.size_px[1]
+        if not (is_inside or label or any(found.box == change.box for found in picture.scene.objects)):
+            raise InputError("A box must lie inside its frame.")
+        if change.now not in (None, OTHER, UNSURE, *labels.gelatinous):
+            raise InputError(f"'{change.now}' is not one of the names.")
+        _refuse_if_changed(label.label if label else None, change)
+        return Label(sha256=change.picture, box=change.box, label=change.now, how=change.how, time_s=now_s)
+
+
+def _refuse_if_changed(stored: str | None, change: Change) -> None:
+    if stored not in (change.was, change.now):
+        raise InputError(f"Another window has changed this to '{stored or 'nothing'}', which stands.")
 
 
 def open_session(
@@ -121,69 +152,19 @@ def open_session(
     labels: Path | None = None,
     names: Mapping[str, bool | None] | None = None,
     ask: Callable[[str], bool] | None = None,
+    seed: int = 0,
 ) -> Session:
     """`names` are further animals to offer, with whether each is gelatinous. `ask` settles those not known."""
     path = labels or folder / LABELS_NAME
-    with open_deployment(folder, recovery=recovery, labels=path if path.exists() else None) as deployment:
-        answers = _answers(deployment, names or {}, ask)
-        if not path.exists():
-            # A new file starts from the labels on the card, which it takes the place of.
-            _append(path, [], start_from=folder / LABELS_NAME)
-        _append(path, answers)
-        for answer in answers:
-            deployment.labels.apply(answer)
-        return Session(deployment, path)
-
-
-def _answers(
-    deployment: Deployment, names: Mapping[str, bool | None], ask: Callable[[str], bool] | None
-) -> list[AnimalName]:
-    answers = []
-    given = {name.strip(): gelatinous for name, gelatinous in names.items()}
-    for name, gelatinous in (dict.fromkeys(deployment.unexplained_names()) | given).items():
-        if gelatinous is False and name in deployment.taxa:
-            raise InputError(f"The model counts {name}, so it cannot be left out. Train a model that does not.")
-        known = deployment.labels.gelatinous.get(name)
-        if name in ("", OTHER, UNSURE, *deployment.taxa) or (known is not None and gelatinous in (None, known)):
-            continue
-        if gelatinous is None:
-            if not ask:
-                raise InputError(f"Is '{name}' gelatinous? Say so with --jelly '{name}' or --not-jelly '{name}'.")
-            gelatinous = ask(name)
-        answers.append(AnimalName(label=name, gelatinous=gelatinous))
-    return answers
-
-
-def _append(path: Path, entries: Sequence[Entry], start_from: Path | None = None) -> None:
-    try:
-        if start_from and start_from.is_file():
-            write_durably(path, start_from.read_bytes())
-        append_labels(path, entries)
-    except OSError as error:
-        raise InputError(
-            f"Labels cannot be saved to {path}: {error.strerror}. Give --labels a path elsewhere."
-        ) from error
-
-
-def _objects(deployment: Deployment, picks: list[Pick]) -> list[Item]:
-    sightings = [sighting_of(deployment, *pick) for pick in picks]
-    return [
-        _item(deployment, row, sighting.photo, [sighting.box])._replace(number=number, sighting=sighting)
-        for (row, number), sighting in zip(picks, sightings, strict=True)
-    ]
-
-
-def _whole_frame(deployment: Deployment, row: int) -> Item:
-    counted = [box_of(roi) for roi in deployment.lookup(row, shore_queries.rois) if roi["verdict"] == Verdict.COUNTED]
-    return _item(deployment, row, photo_of(deployment, row), counted)
-
-
-def _item(deployment: Deployment, row: int, photo: Photo, boxes: list[Box]) -> Item:
-    (frame,) = deployment.lookup(row, shore_queries.frame)
-    generation = deployment.generations[deployment.frames["log"].iloc[row]]
-    caption = f"{iso_time(deployment.frames['time_s'].iloc[row])} · {frame['file']} · light: {frame['lighting']}"
-    return Item(generation, frame["id"], caption, (frame["width_px"], frame["height_px"]), photo, boxes)
-
-
-def _can_be_shown(item: Item) -> bool:
-    return any(path and path.is_file() for path in (item.photo.path, item.sighting and item.sighting.crop))
+    opened = partial(open_deployment, folder, recovery=recovery)
+    with opened(labels=labels if labels and labels.exists() else None) as deployment:
+        entries = [*deployment.labels.stored.migrated, *opening_names(deployment, names or {}, ask)]
+        try:
+            if not path.exists() and (folder / LABELS_NAME).is_file():
+                # A new file starts from the labels on the card, which it takes the place of.
+                write_durably(path, (folder / LABELS_NAME).read_bytes())
+            append_labels(path, entries)
+        except OSError as error:
+            mend = "Give --labels a path elsewhere."
+            raise InputError(f"Labels cannot be saved to {path}: {error.strerror}. {mend}") from error
+        return Session(deployment, path, seed, partial(opened, labels=labels))

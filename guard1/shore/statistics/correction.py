@@ -1,8 +1,7 @@
 """Correcting counts from the random reviewed sample.
 
-Frames are gathered into blocks of a few hours, of one light and quality. A cell is the objects of one band in one
-block. A multilevel logistic regression on the sample gives the share of each cell that are animals, and the cells are
-summed (regression and post-stratification). docs/abundance.md gives the terms and their priors.
+A multilevel logistic regression on the sample gives the share of each cell's objects that are animals, and the cells
+are summed (regression and post-stratification). What the reviewer saw counts as that, and the rest is estimated.
 """
 
 from typing import NamedTuple
@@ -11,14 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from guard1.logbook.labels import OTHER, UNSURE
 from guard1.shore.deployment import Deployment, Floats, Indices
 from guard1.shore.optics import LIGHTS
-from guard1.shore.statistics.bands import Band, band_totals, reviewed_at_random
+from guard1.shore.statistics.bands import Band, band_totals
+from guard1.shore.statistics.blocks import KINDS, OTHER_TAXON, blocks_of, design_of
+from guard1.shore.statistics.evidence import evidence_of
 from guard1.shore.statistics.logistic import posterior_draws
-from guard1.shore.statistics.unseen import unseen_animals
+from guard1.shore.statistics.unseen import PRIOR_MARKS, unseen_animals, unseen_rates
 
 DRAWS = 400
 MIN_REVIEWED = 30
@@ -26,19 +27,10 @@ MIN_REVIEWED_PER_LIGHT = 10
 MIN_REVIEWED_REJECTS = 5
 MIN_SEARCHED_PER_LIGHT = 10
 
-_BLOCK_FRAMES = 48
-_MAX_PERIODS = 4000
-# After the bands: the objects that were counted as another taxon.
-_OTHER_TAXON = len(Band)
-_KINDS = len(Band) + 1
-# Before any review, each band that was not counted is thought to hold this many animals for each counted object.
-_PRIOR_MISSED_SHARE = 0.02
-# The knots along the deployment of each level of drift, and its standard deviation in logits.
-_DRIFT_LEVELS = ((3, 0.5), (9, 0.4), (33, 0.4))
 # What the sample is too thin to show: a change that lasts a day.
 _DAY_SD = 0.2
-# The gamma prior of the animals never segmented for each one that was.
-_UNSEEN_SHAPE, _UNSEEN_RATE = 0.5, 1.0
+# Each block has a cell for each kind, and one more for the animals that the reviewer saw.
+_CELLS = KINDS + 1
 
 
 class Correction(NamedTuple):
@@ -50,6 +42,31 @@ class Correction(NamedTuple):
     animals: NDArray[np.float32]
     # The frames in whose light enough was reviewed.
     covers: NDArray[np.bool_]
+    # For each frame: its block, and the animals that are added for each one that was outlined.
+    blocks: Indices
+    added: Floats
+
+    def shares(self, rows: Indices, bands: Indices) -> Floats:
+        """Draws of the chance that an object of that band in that frame is an animal."""
+        first = self.blocks[rows] * _CELLS
+        # The last cell holds 1, times the allowance for missed animals that all of the block's cells have.
+        return np.asarray(self.animals[first + bands] / self.animals[first + KINDS], float)
+
+    def widening(self, weights: sparse.csr_array) -> Floats:
+        """The factor on each bin's counting noise. `weights` is bins by frames.
+
+        In a short bin, an outlined animal also stands for missed ones, and so weighs more. Over the whole deployment,
+        the missed ones rest on the search alone.
+        """
+        frames = np.diff(weights.indptr)
+        return np.asarray(1 + (weights.sign() @ self.added) / frames.clip(min=1) * (1 - frames / max(frames.sum(), 1)))
+
+
+class Shortfall(NamedTuple):
+    """What a reviewer must still do before counts are corrected."""
+
+    objects: int
+    frames: int
 
 
 class Review:
@@ -57,38 +74,58 @@ class Review:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
-        sample = reviewed_at_random(deployment)
-        self.unsure = int((sample["label"] == UNSURE).sum())
-        self.sample = sample[sample["label"] != UNSURE]
-        self.searched, self.unseen = unseen_animals(deployment)
-        # Those in which counts are corrected.
-        self.lights: list[int] = []
+        self.evidence = evidence = evidence_of(deployment.labels)
+        is_unsure = evidence.objects["label"] == UNSURE
+        self.unsure = int((is_unsure & evidence.objects["validates"]).sum())
+        self._known = evidence.objects[~is_unsure]
+        # The random crops, and all the objects of the random frames.
+        self.sample = self._known[self._known["validates"]]
+        self.searched = [row for row, validates in evidence.searched.items() if validates]
+        self.unseen = unseen_animals(evidence)
         self._latest: dict[str | None, Correction] = {}
-        self._totals = band_totals(deployment) if len(self.sample) else np.zeros((len(deployment.frames), len(Band)))
-        is_large = len(self.sample) > 0 and len(self.sample) + self.unsure >= min(MIN_REVIEWED, self._totals.sum())
+        frames = deployment.frames
+        # Of each frame, in each band.
+        self.totals = band_totals(deployment) if deployment.labels.scenes else np.zeros((len(frames), len(Band)))
+
+        usable, light_of = frames["usable"].to_numpy(), frames["light"].to_numpy()
+        shortfalls = {int(light): self._shortfall(usable & (light_of == light)) for light in set(light_of[usable])}
+        lacking = self._lacking_objects(usable, MIN_REVIEWED)
+        self.shortfall = Shortfall(
+            max(lacking, sum(it.objects for it in shortfalls.values())), sum(it.frames for it in shortfalls.values())
+        )
         # What the reviewer must still do for all counts to be corrected.
-        self.wanted: set[str] = set()
-        for light in map(int, deployment.frames["light"][deployment.frames["usable"]].unique()):
-            lit = deployment.frames["usable"].to_numpy() & (deployment.frames["light"].to_numpy() == light)
-            steps = {f"say whether {name} is gelatinous" for name in deployment.unexplained_names()}
-            if not (is_large and self._has_enough_objects(lit)):
-                steps.add("label more of the random sample" if len(self.sample) else "label a random sample")
-            if lit[self.searched].sum() < min(MIN_SEARCHED_PER_LIGHT, lit.sum()):
-                steps.add(f"search at least {MIN_SEARCHED_PER_LIGHT} whole frames in each light for missed animals")
-            self.wanted |= steps
-            if not steps:
-                self.lights = sorted([*self.lights, light])
+        self.wanted = {f"say whether {name} is gelatinous" for name in deployment.unexplained_names()}
+        # Those in which counts are corrected.
+        self.lights = sorted(light for light, it in shortfalls.items() if not (any(it) or lacking or self.wanted))
+        if self.shortfall.objects:
+            self.wanted.add("label more of the random sample" if len(self.sample) else "label a random sample")
+        if self.shortfall.frames:
+            self.wanted.add(f"search at least {MIN_SEARCHED_PER_LIGHT} whole frames in each light for missed animals")
 
     def advice(self) -> str:
         return f"To correct them, run guard1 review and {', and '.join(sorted(self.wanted))}."
 
-    def _has_enough_objects(self, lit: NDArray[np.bool_]) -> bool:
-        bands = self.sample["band"][lit[self.sample["row"]]]
-        totals = self._totals[lit].sum(axis=0)
-        return bool(
-            len(bands) >= min(MIN_REVIEWED_PER_LIGHT, totals.sum())
-            and (bands >= Band.NEAR).sum() >= min(MIN_REVIEWED_REJECTS, totals[Band.NEAR :].sum())
+    def _shortfall(self, lit: NDArray[np.bool_]) -> Shortfall:
+        rejects = (self.sample["band"][lit[self.sample["row"]]] >= Band.NEAR).sum()
+        lacking_rejects = min(MIN_REVIEWED_REJECTS - rejects, self._unanswered(lit)[Band.NEAR :].sum())
+        unsearched = lit.sum() - lit[list(self.evidence.searched)].sum()
+        return Shortfall(
+            int(max(self._lacking_objects(lit, MIN_REVIEWED_PER_LIGHT), lacking_rejects)),
+            int(np.clip(MIN_SEARCHED_PER_LIGHT - lit[self.searched].sum(), 0, unsearched)),
         )
+
+    def _lacking_objects(self, among: NDArray[np.bool_], least: int) -> int:
+        if not self._deployment.labels.scenes:
+            return least
+        objects = self.evidence.objects
+        # A searched frame settles dozens of rejects, which say nothing of the counted objects.
+        judged = objects["validates"] & (objects["is_sampled"] | (objects["band"] == Band.COUNTED))
+        return int(np.clip(least - among[objects["row"][judged]].sum(), 0, self._unanswered(among).sum()))
+
+    def _unanswered(self, among: NDArray[np.bool_]) -> Floats:
+        """The objects of each band that are left to label."""
+        objects = self.evidence.objects
+        return np.asarray(_without(self.totals, objects, objects["band"].to_numpy())[among].sum(axis=0))
 
     def correction(self, taxon: str | None) -> Correction | None:
         """For one taxon, or for all animals together. None where the sample is too small."""
@@ -98,107 +135,87 @@ class Review:
         return self._latest.get(taxon)
 
     def _fit(self, taxon: str | None) -> Correction:
-        frames, sample = self._deployment.frames, self.sample
+        frames, known = self._deployment.frames, self._known
         rng = np.random.default_rng(0)
         counts = self._deployment.counts(taxon)
-        totals = np.column_stack([counts, self._totals[:, 1:], self._totals[:, Band.COUNTED] - counts])
-        kinds = sample["band"].to_numpy()
+        totals = np.column_stack([counts, self.totals[:, 1:], self.totals[:, Band.COUNTED] - counts])
+        rows, kinds, fitted = (known[name].to_numpy() for name in ("row", "band", "validates"))
         if taxon is not None:
-            kinds = np.where((kinds == Band.COUNTED) & (sample["predicted"] != taxon), _OTHER_TAXON, kinds)
-        truth = (sample["label"] != OTHER if taxon is None else sample["label"] == taxon).to_numpy(float)
-        rows = sample["row"].to_numpy()
+            kinds = np.where((kinds == Band.COUNTED) & (known["predicted"] != taxon), OTHER_TAXON, kinds)
+        truth = _is_of(known, taxon)
 
-        block_of, blocks = _blocks(self._deployment, totals)
-        # Each block has a cell for each kind, and one more for the animals that the reviewer saw.
-        design, offset = _design(blocks)
-        reviewed = block_of[rows] * _KINDS + kinds
-        coefficients = posterior_draws(design[reviewed].astype(float), offset[reviewed], truth, DRAWS, rng)
-        logits = (design @ coefficients.astype(np.float32)).reshape(len(blocks), _KINDS, DRAWS)
-        logits += offset.reshape(-1, _KINDS, 1)
-        days, day_of = np.unique(blocks["day"], return_inverse=True)
-        logits += _DAY_SD * rng.standard_normal((len(days), 1, DRAWS), np.float32)[day_of]
-        animals = np.ones((len(blocks), _KINDS + 1, DRAWS), np.float32)
-        expit(logits, out=animals[:, :_KINDS])
+        block_of, blocks = blocks_of(self._deployment, totals)
+        animals = np.ones((len(blocks), _CELLS, DRAWS), np.float32)
+        expit(_logits(blocks, (block_of[rows] * KINDS + kinds)[fitted], truth[fitted], rng), out=animals[:, :KINDS])
+        cells = np.column_stack([_without(totals, known, kinds), np.bincount(rows, truth, len(frames))])
 
-        np.subtract.at(totals, (rows, kinds), 1)
-        totals = np.column_stack([totals.clip(min=0), np.bincount(rows, truth, len(frames))])
-        frame, kind = np.nonzero(totals)
-        cells = block_of[frame] * (_KINDS + 1) + kind
-        shape = (len(frames), len(blocks) * (_KINDS + 1))
-        objects = sparse.csr_array((totals[frame, kind].astype(np.float32), (frame, cells)), shape)
+        # A searched frame gets no allowance for missed animals, so it is a cell of its own.
+        searched = np.array(list(self.evidence.searched), np.intp)
+        marks = np.bincount(self.evidence.marks["row"], _is_of(self.evidence.marks, taxon), len(frames))
+        in_searched = np.einsum("fc,fcd->fd", cells[searched], animals[block_of[searched]]) + marks[searched, None]
+        is_open = frames["usable"].to_numpy() & ~np.isin(frames.index, searched)
 
         light_of = frames["light"].to_numpy()
-        marks = self.unseen if taxon is None else self.unseen[self.unseen["label"] == taxon]
+        ratios, besides = self._unseen_rates(taxon, block_of, cells, animals, rng)
+        animals *= 1 + ratios[blocks["light"], None]
+        columns = [
+            _spread(cells * is_open[:, None], block_of, len(blocks)),
+            _spread(is_open[:, None], light_of, len(LIGHTS)),
+            sparse.eye_array(len(frames), format="csc")[:, searched],
+        ]
+        return Correction(
+            sparse.hstack(columns, "csr", np.float32),
+            np.vstack([animals.reshape(-1, DRAWS), besides, in_searched], dtype=np.float32),
+            np.isin(light_of, self.lights),
+            block_of,
+            np.median(ratios, axis=1)[light_of] * is_open,
+        )
+
+    def _unseen_rates(
+        self, taxon: str | None, block_of: Indices, cells: Floats, shares: NDArray[np.float32], rng: np.random.Generator
+    ) -> Floats:
+        """The two results of `unseen_rates`, each by light and draw."""
+        frames = self._deployment.frames
+        animals = self.unseen["animals"] * _is_of(self.unseen, taxon)
+        unseen = np.bincount(self.unseen["row"], animals, len(frames)).astype(float)
+        usual_cells = pd.DataFrame(cells)[frames["usable"]].groupby(block_of[frames["usable"]]).mean()
+        rates = np.zeros((2, len(LIGHTS), DRAWS))
+        light_of = frames["light"].to_numpy()
         for light in self.lights:
-            searched = [row for row in self.searched if light_of[row] == light]
-            unseen = max(marks["animals"][light_of[marks["row"]] == light].sum(), 0)
-            seen = (objects[searched] @ animals.reshape(-1, DRAWS)).sum(axis=0)
-            animals[blocks["light"] == light] *= 1 + rng.gamma(_UNSEEN_SHAPE + unseen, 1 / (_UNSEEN_RATE + seen))
-        return Correction(objects, animals.reshape(-1, DRAWS), np.isin(light_of, self.lights))
+            if rows := [row for row in self.searched if light_of[row] == light]:
+                usual = np.einsum("fc,fcd->fd", usual_cells.loc[block_of[rows]], shares[block_of[rows]])
+                rates[:, light] = unseen_rates(unseen[rows], usual, PRIOR_MARKS / len(self.lights), rng)
+        return rates
 
 
-def _blocks(deployment: Deployment, totals: Floats) -> tuple[Indices, pd.DataFrame]:
-    """Each frame's block, and each block's light, quality, layer, place in the deployment and objects of each kind."""
-    frames = deployment.frames
-    period_frames = max(_BLOCK_FRAMES, len(frames) // _MAX_PERIODS)
-    table = pd.DataFrame(totals).assign(
-        frames=frames["usable"],
-        light=frames["light"],
-        doubtful=frames["doubtful"],
-        layer=np.ceil(frames["depth_m"].rank(pct=True) * 4).fillna(0) if deployment.is_profiling else 0,
-        period=frames.index // period_frames,
-    )
-    groups = table.groupby(["period", "light", "doubtful", "layer"])
-    blocks = groups.sum().reset_index()
-    blocks["day"] = frames["time_s"].to_numpy()[blocks["period"] * period_frames] // 86400
-    blocks["place"] = (blocks["period"] + 0.5) / (blocks["period"].max() + 1)
-    return groups.ngroup().to_numpy(), blocks
+def _is_of(table: pd.DataFrame, taxon: str | None) -> Floats:
+    """1 for each row whose label is that taxon, or any animal."""
+    return np.asarray(table["label"] != OTHER if taxon is None else table["label"] == taxon, float)
 
 
-def _design(blocks: pd.DataFrame) -> tuple[NDArray[np.float32], Floats]:
-    """The terms of each cell, each scaled by its prior's standard deviation, and the cell's logit before any review."""
-    objects = blocks[list(range(_KINDS))]
-    in_light = objects.groupby(blocks["light"]).transform("sum").to_numpy()
-    frames_in_light = blocks.groupby("light")["frames"].transform("sum").to_numpy().clip(min=1)
-
-    def around(values: Floats) -> Floats:
-        """Sums over five periods."""
-        return np.asarray(np.convolve(np.bincount(blocks["period"], values), np.ones(5))[2:][blocks["period"]])
-
-    def excess(bands: list[Band]) -> list[Floats]:
-        """The log of how many more objects there are than is usual for the light: in each block, and around it."""
-        found = objects[bands].sum(axis=1).to_numpy()
-        usual = in_light[:, bands].sum(axis=1) * blocks["frames"].to_numpy() / frames_in_light
-        pairs = (found, usual), (around(found), around(usual))
-        return [np.log((some + 3) / (expected + 3)).clip(-2.5, 2.5) for some, expected in pairs]
-
-    counted, counted_around = excess([Band.COUNTED])
-    clutter, clutter_around = excess([Band.NEAR, Band.FAR])
-    # More objects counted usually means more animals, unless there are more rejects as well.
-    rise, rise_around = counted - clutter, counted_around - clutter_around
-    light = np.eye(len(LIGHTS))[blocks["light"]]
-    doubtful = blocks["doubtful"].to_numpy(float)
-    drift = [sd * _hats(blocks["place"].to_numpy(), knots) for knots, sd in _DRIFT_LEVELS]
-    layer = 0.5 * np.eye(5)[blocks["layer"].astype(int)]
-    shared = np.column_stack(
-        [0.7 * rise, 0.5 * clutter, rise_around, 0.7 * rise_around**2, doubtful, 0.7 * rise * doubtful, layer, *drift]
-    )
-    own = np.column_stack([1.4 * light, 0.7 * doubtful, 0.5 * counted, 0.5 * clutter, drift[0]])
-
-    design = np.zeros((len(blocks), _KINDS, shared.shape[1] + _KINDS * own.shape[1] + len(LIGHTS)), np.float32)
-    design[:, :, : shared.shape[1]] = shared[:, None]
-    for kind in range(_KINDS):
-        start = shared.shape[1] + kind * own.shape[1]
-        design[:, kind, start : start + own.shape[1]] = own
-    design[:, Band.COUNTED, -len(LIGHTS) :] = 1.4 * light
-
-    prior = (_PRIOR_MISSED_SHARE * (in_light[:, [Band.COUNTED]] + 1) / (in_light + 1)).clip(1e-4, 0.2)
-    prior[:, Band.COUNTED] = 0.6
-    offset = logit(prior) + (0.8 * rise + rise_around)[:, None]
-    return design.reshape(len(blocks) * _KINDS, -1), offset.ravel()
+def _without(totals: Floats, objects: pd.DataFrame, kinds: Indices) -> Floats:
+    """`totals` is frames by kinds. A search also settles the rejects that the log did not keep."""
+    left = totals.copy()
+    np.subtract.at(left, (objects["row"], kinds), objects["weight"].where(objects["is_settled"], 1))
+    return left.round().clip(min=0)
 
 
-def _hats(place: Floats, knots: int) -> Floats:
-    """Overlapping triangles along the deployment, whose squares sum to 1 everywhere."""
-    hats = (1 - np.abs(place[:, None] * (knots - 1) - np.arange(knots))).clip(min=0)
-    return np.asarray(hats / np.linalg.norm(hats, axis=1, keepdims=True))
+def _logits(blocks: pd.DataFrame, cells: Indices, truth: Floats, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Blocks by kinds by draws. `cells` and `truth` have an entry for each object of the sample."""
+    design, offset = design_of(blocks)
+    reviewed, which = np.unique(cells, return_inverse=True)
+    hits, trials = (np.bincount(which, weights).astype(float) for weights in (truth, None))
+    coefficients = posterior_draws(design[reviewed].astype(float), offset[reviewed], hits, trials, DRAWS, rng)
+    logits: NDArray[np.float32] = (design @ coefficients.astype(np.float32)).reshape(len(blocks), KINDS, DRAWS)
+    logits += offset.reshape(-1, KINDS, 1)
+    days, day_of = np.unique(blocks["day"], return_inverse=True)
+    logits += _DAY_SD * rng.standard_normal((len(days), 1, DRAWS), np.float32)[day_of]
+    return logits
+
+
+def _spread(values: Floats, group_of: Indices, groups: int) -> sparse.csr_array:
+    """Moves each frame's values into columns that belong to its group alone."""
+    frame, column = np.nonzero(values)
+    width = values.shape[1]
+    places = frame, group_of[frame] * width + column
+    return sparse.csr_array((values[frame, column].astype(np.float32), places), (len(values), groups * width))

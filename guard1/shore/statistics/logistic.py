@@ -10,22 +10,24 @@ _LEAPS = 4
 _STEP = 0.35
 
 
-def posterior_draws(design: Floats, offset: Floats, truth: Floats, draws: int, rng: np.random.Generator) -> Floats:
-    """Coefficients, one draw a column.
+def posterior_draws(
+    design: Floats, offset: Floats, hits: Floats, trials: Floats, draws: int, rng: np.random.Generator
+) -> Floats:
+    """Coefficients, one draw a column. Each row of the design had so many `hits` in so many `trials`.
 
     Laplace's approximation is too high where few objects of a kind are animals, which is the usual case. So it only
     starts and scales a short run of Hamiltonian Monte Carlo, with one chain for each draw.
     """
-    mode, curvature = _mode(design, offset, truth)
+    mode, curvature = _mode(design, offset, hits, trials)
     scale = np.linalg.inv(np.linalg.cholesky(curvature)).T
 
     def energy(position: Floats) -> Floats:
         coefficients = mode[:, None] + scale @ position
-        return _energy(design, offset, truth, coefficients)
+        return _energy(design, offset, hits, trials, coefficients)
 
     def gradient(position: Floats) -> Floats:
         coefficients = mode[:, None] + scale @ position
-        residuals = expit(offset[:, None] + design @ coefficients) - truth[:, None]
+        residuals = trials[:, None] * expit(offset[:, None] + design @ coefficients) - hits[:, None]
         return np.asarray(scale.T @ (design.T @ residuals + coefficients))
 
     position = rng.standard_normal((len(mode), draws))
@@ -43,23 +45,21 @@ def posterior_draws(design: Floats, offset: Floats, truth: Floats, draws: int, r
     return np.asarray(mode[:, None] + scale @ position)
 
 
-def _energy(design: Floats, offset: Floats, truth: Floats, coefficients: Floats) -> Floats:
+def _energy(design: Floats, offset: Floats, hits: Floats, trials: Floats, coefficients: Floats) -> Floats:
     """Minus the log posterior of each column."""
     logits = offset[:, None] + design @ coefficients
-    return np.asarray(
-        (np.logaddexp(0, logits) - truth[:, None] * logits).sum(axis=0) + (coefficients**2).sum(axis=0) / 2
-    )
+    return np.asarray(trials @ np.logaddexp(0, logits) - hits @ logits + (coefficients**2).sum(axis=0) / 2)
 
 
-def _mode(design: Floats, offset: Floats, truth: Floats) -> tuple[Floats, Floats]:
+def _mode(design: Floats, offset: Floats, hits: Floats, trials: Floats) -> tuple[Floats, Floats]:
     """Newton's method, taking the best of several step lengths."""
     mode = np.zeros(design.shape[1])
     for _ in range(50):
         share = expit(offset + design @ mode)
-        curvature = design.T @ (design * (share * (1 - share))[:, None]) + np.eye(len(mode))
-        step = np.linalg.solve(curvature, design.T @ (truth - share) - mode)
+        curvature = design.T @ (design * (trials * share * (1 - share))[:, None]) + np.eye(len(mode))
+        step = np.linalg.solve(curvature, design.T @ (hits - trials * share) - mode)
         if np.abs(step).max() < 1e-4:
             break
         tried = mode[:, None] + step[:, None] * 0.5 ** np.arange(12)
-        mode = tried[:, _energy(design, offset, truth, tried).argmin()]
+        mode = tried[:, _energy(design, offset, hits, trials, tried).argmin()]
     return mode, curvature

@@ -1,46 +1,42 @@
-"""The animals that a reviewer marked in whole frames, less those that the sample of objects already allows for."""
+"""The animals that the model never outlined whole, estimated from the frames that a reviewer searched."""
 
 import numpy as np
 import pandas as pd
 
-from guard1.logbook import shore_queries
-from guard1.logbook.labels import OTHER
-from guard1.logbook.rows import Row
-from guard1.records import Box
-from guard1.shore.deployment import Deployment
-from guard1.shore.objects import SAME_ANIMAL_OVERLAP, box_of
-from guard1.vision.boxes import overlaps
+from guard1.logbook.labels import OTHER, UNSURE
+from guard1.shore.deployment import Floats
+from guard1.shore.statistics.evidence import Evidence
 
-# A box that fits its animal less well than this is a piece of it, or far too large. A reviewer calls those other.
-_WHOLE_ANIMAL_OVERLAP = 0.5
-
-
-def unseen_animals(deployment: Deployment) -> tuple[list[int], pd.DataFrame]:
-    """The rows of the frames that were searched, and each mark's row, label and number of `animals` to add."""
-    labels, searched, marks = deployment.labels, [], []
-    decided = labels.decided()
-    for (generation, frame_id), missed in labels.frames.items():
-        if (row := deployment.usable_row(generation, frame_id)) is None:
-            continue
-        searched.append(row)
-        rois = [
-            roi | {"review": labels.for_counting(decided.get((generation, frame_id, roi["number"]), ""))}
-            for roi in deployment.lookup(row, shore_queries.rois)
-        ]
-        for mark in missed:
-            if labels.for_counting(mark.label) != OTHER:
-                marks.append((row, mark.label, 1 - _take_outline(mark.box, rois)))
-    return searched, pd.DataFrame(marks, columns=["row", "label", "animals"]).astype({"row": int, "animals": float})
+# Jeffreys' prior, as if this many had been marked. The lights share it, or each would add animals that nobody saw.
+PRIOR_MARKS = 0.5
+# The searched frames of a light are taken to hold this many more animals that were outlined. So where the model finds
+# none at all, the missed ones are spread evenly over the frames.
+_EVEN_ANIMALS = 1.0
 
 
-def _take_outline(mark: Box, rois: list[Row]) -> float:
-    """Removes the object that stands for this animal, and gives its weight. 0 if there is none.
+def unseen_animals(evidence: Evidence) -> pd.DataFrame:
+    """For the searched frames that may validate the model: each animal's row, label and number of `animals` to add.
 
-    A weight over 1 is that of a sampled reject. It makes up for the marks whose rejects the log did not keep.
+    An animal on an object adds none, since the sample of objects allows for it. One on a sampled reject adds less than
+    none, which makes up for the marks whose rejects the log did not keep.
     """
-    fits = overlaps(np.array([mark]), np.array([box_of(roi) for roi in rois], float).reshape(-1, 4))[0]
-    for index in np.argsort(-fits).tolist():
-        review = rois[index]["review"]
-        if review != OTHER and fits[index] >= (SAME_ANIMAL_OVERLAP if review else _WHOLE_ANIMAL_OVERLAP):
-            return float(rois.pop(index)["weight"])
-    return 0.0
+    objects = evidence.objects
+    outlined = objects[objects["is_settled"] & (objects["weight"] > 1) & ~objects["label"].isin([OTHER, UNSURE])]
+    parts = evidence.marks.assign(animals=1.0), outlined[["row", "label"]].assign(animals=1 - outlined["weight"])
+    unseen = pd.concat(parts, ignore_index=True)
+    return unseen[unseen["row"].isin([row for row, validates in evidence.searched.items() if validates])]
+
+
+def unseen_rates(unseen: Floats, usual: Floats, prior_marks: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Draws of the animals that are missed for each one outlined, and of those missed in each frame besides.
+
+    For each searched frame of one light, `unseen` is what was missed, and `usual` has draws of what is outlined in the
+    frames around it. A frame's own count would add the noise of that count.
+    """
+    even = _EVEN_ANIMALS / len(unseen)
+    exposure, total = usual + even, max(unseen.sum(), 0)
+    expected = total * exposure.mean(axis=1) / exposure.mean(axis=1).sum()
+    # Misses that come several to a frame tell less than their number suggests.
+    dispersion = max(((unseen - expected) ** 2).sum() / max(total, 1), 1)
+    ratio = dispersion * rng.standard_gamma(prior_marks + total / dispersion, usual.shape[1]) / exposure.sum(axis=0)
+    return ratio, ratio * even

@@ -61,6 +61,8 @@ class Dataset(NamedTuple):
     items: Sequence[Item]
     # The higher taxa of a label, where the data give them.
     lineage: Mapping[str, Sequence[str]] = {}
+    # Those of a review's labels that the items hold.
+    label_ids: Sequence[str] = ()
 
     def label_counts(self) -> Counter[str]:
         return Counter(label for item in self.items for label in labels_of(item))

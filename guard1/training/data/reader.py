@@ -30,7 +30,8 @@ def open_dataset(source: Path | str, labels: Path | None = None) -> Iterator[Dat
         raise InputError(f"{source} does not exist. Give a folder of labelled images, or a table.")
     if is_deployment(source):
         with tempfile.TemporaryDirectory() as scratch:
-            yield Dataset(source, REVIEWED, read_reviewed(source, labels, Path(scratch)))
+            items, label_ids = read_reviewed(source, labels, Path(scratch))
+            yield Dataset(source, REVIEWED, items, label_ids=label_ids)
     elif labels:
         raise InputError(f"--labels goes with a deployment folder, and {source} is none. Leave it out.")
     elif source.suffix.lower() == ".zip" and source.is_file():

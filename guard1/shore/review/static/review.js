@@ -1,197 +1,209 @@
-"use strict";
+// The tabs, the keys, and turning pages.
+
+import { editBox } from "./boxes.js";
+import { askForName, isNaming } from "./naming.js";
+import * as outbox from "./outbox.js";
+import * as outlook from "./outlook.js";
+import { byId, counted, element, say, warn, write } from "./page.js";
+import * as sheet from "./sheet.js";
+import * as stage from "./stage.js";
+import * as tiles from "./tiles.js";
 
 const PURPOSES = {
-  random: "Corrects the counts. Label every crop; 100 is a start. A fragment, or a box far larger than its animal, is other.",
-  uncertain: "Teaches the model. These labels are never used to correct counts.",
-  frames: "Finds what the model missed. Counted objects are boxed. Drag a box around every other animal, also one of which only a fragment is boxed. Then press Enter.",
+  frames: "Name each pink box. Drag a box around every gelatinous animal that has none, or only a piece boxed. Then finish.",
+  random: "These correct the counts, so label every one. A piece of an animal, or a box far larger than it, is other.",
+  groups: "These only teach a model. Click the crops that are alike, or select all, and name them at once.",
 };
-const ANIMAL_KEYS = "123456789bcdefghijklm";
-const COLUMNS = 5;
+const ANIMAL_KEYS = "123456789bdeghijklm";
+// A frame must have been in view for this long, so that a key pressed twice cannot finish it.
+const LEAST_LOOK_MS = 1000;
 
-const byId = (id) => document.getElementById(id);
-const undoable = [];
-let mode, view, cursor, markLabel, actions;
-let work = Promise.resolve();
+const { state } = sheet;
+// Pairs of a name and whether it is gelatinous, and the one that a new box gets.
+let names = [];
+let animal;
+let isTurning = false;
 
-// One action at a time, so that fast typing cannot overtake a save.
-function enqueue(action) {
-  work = work.then(action).catch((error) => {
-    const cause = error instanceof TypeError ? "guard1 review has stopped. Start it again and reload." : error.message;
-    say(`Not saved: ${cause}`, true);
-  });
-}
-
-function say(text, warning = false) {
-  byId("message").textContent = text;
-  byId("message").className = warning ? "warning" : "";
-}
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-async function call(address, options) {
-  const response = await fetch(address, options);
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
-
-async function show(newMode, page) {
-  const loaded = await (await call(`/api/${newMode}${page === undefined ? "" : `?page=${page}`}`)).json();
-  [mode, view] = [newMode, loaded];
-  cursor = Math.max(0, view.items.findIndex((item) => item.answer === null));
-  markLabel ??= view.animals[0];
-  document.body.className = mode;
-  byId("title").textContent = view.title;
-  byId("purpose").textContent = PURPOSES[mode];
-  for (const tab of document.querySelectorAll("nav button")) tab.ariaPressed = tab.dataset.mode === mode;
-  byId("grid").replaceChildren(...(mode === "frames" ? [] : view.items.map(tile)));
-  offerActions();
-  say(view.total ? "" : "There is nothing of this kind to review.", true);
-  paint();
-}
-
-function tile(item, place) {
-  const image = element("img", { src: `/crop/${mode}/${item.index}`, alt: "Crop" });
-  return element("div", { className: "tile", onclick: () => enqueue(() => moveTo(place)) }, image, element("span"));
-}
-
-function offerActions() {
-  const whole = mode === "frames";
-  const choose = whole ? (name) => { markLabel = name; offerActions(); } : label;
-  actions = view.animals.map((name, place) => [ANIMAL_KEYS[place], name, () => choose(name)]);
-  if (!whole) {
-    actions.push(["0", "other", () => label("other")], ["u", "unsure", () => label("unsure")]);
-    actions.push(["r", "the rest are other", labelRest]);
+async function turnTo(tab, back = 0) {
+  if (isTurning) return;
+  isTurning = true;
+  document.body.ariaBusy = "true";
+  say("Loading…");
+  try {
+    await outbox.drained();
+    const loaded = await outbox.call(`/api/${tab}?back=${back}`);
+    showAbout(loaded);
+    sheet.open(tab, loaded.page);
+    say(loaded.page.items.length ? "" : "Nothing is left to review in this tab.");
+    paint();
+    outlook.refresh();
+  } catch (error) {
+    warn(error.message);
   }
-  actions.push(["z", "undo", undo], ["p", "previous", () => show(mode, view.page - 1)]);
-  actions.push(["Enter", whole ? "no more animals" : "next page", next]);
-  byId("keys").replaceChildren(...actions.map(([key, name, action]) => {
-    const properties = { onclick: () => enqueue(action), ariaPressed: whole && name === markLabel ? "true" : null };
-    return element("button", properties, ...(key ? [element("kbd", {}, key)] : []), name);
-  }));
+  isTurning = false;
+  document.body.ariaBusy = "false";
+}
+
+function showAbout({ title, names: offered, missing }) {
+  names = offered;
+  animal ??= names[0]?.[0];
+  write("title", title);
+  byId("missing").hidden = !missing.images;
+  byId("missing").textContent = `${counted(missing.images, "image")} cannot be found or read, such as ${missing.example}. `
+    + "What needs them is left out. Put them back, or connect their disk, and start guard1 review again.";
 }
 
 function paint() {
-  [...byId("grid").children].forEach((node, place) => {
-    const answer = view.items[place].answer;
-    node.classList.toggle("current", place === cursor);
-    node.lastChild.textContent = answer ?? "";
-    if (answer === null) delete node.dataset.kind;
-    else node.dataset.kind = view.animals.includes(answer) ? "animal" : answer;
-  });
-  byId("progress").textContent = `${view.done} of ${view.total} ${mode === "frames" ? "searched" : "labelled"}`;
-  const item = view.items[cursor];
-  byId("behind").hidden = !item;
-  if (!item) return;
-  const address = `/frame/${mode}/${item.index}`;
-  if (byId("frame").getAttribute("src") !== address) byId("frame").src = address;
-  byId("stage").style.setProperty("--aspect", item.size[0] / item.size[1]);
-  byId("caption").textContent = item.caption;
-  const marks = mode === "frames" ? (item.answer ?? []) : [];
-  byId("boxes").replaceChildren(...item.boxes.map((box) => outline(box)), ...marks.map((mark) => outline(mark.box, mark.label)));
+  const { tab, page } = state;
+  history.replaceState(null, "", `#${tab}${page.back ? `/${page.back}` : ""}`);
+  document.body.className = tab;
+  for (const button of document.querySelectorAll("nav button")) button.ariaPressed = button.dataset.tab === tab;
+  write("purpose", PURPOSES[tab]);
+  const done = page.back || tab === "frames" ? 0 : page.items.filter((item) => item.boxes[0].label).length;
+  const earlier = page.back ? `An earlier ${tab === "frames" ? `frame, ${page.items[0].outcome}` : "page"} · ` : "";
+  write("progress", `${earlier}${page.answered + done} done, ${page.waiting - done} left`);
+  paintKeys();
+  outlook.paintLead();
+  tiles.paint();
 }
 
-function outline(box, name) {
-  const node = name ? element("div", { className: "missed" }, element("span", {}, name)) : element("div");
-  ["left", "top", "width", "height"].forEach((side, place) => {
-    node.style[side] = `${(100 * box[place]) / view.items[cursor].size[place % 2]}%`;
-  });
-  return node;
+function paintKeys() {
+  byId("keys").replaceChildren(...actions().map(({ key, text, run, ...properties }) => {
+    const shown = key ? [element("kbd", {}, key)] : [];
+    return element("button", { ...properties, onclick: () => perform(run) }, ...shown, text);
+  }));
 }
 
-function moveTo(place) {
-  if (view.items[place]) cursor = place;
+function actions() {
+  const { tab, page } = state;
+  const only = (wanted, ...some) => (tab === wanted ? some : []);
+  return [
+    ...names.map(([name, isGelatinous], place) => ({
+      key: ANIMAL_KEYS[place],
+      text: isGelatinous ? name : `${name} (not counted)`,
+      run: () => { animal = name; label(name); },
+      ariaPressed: tab === "frames" && name === animal ? "true" : null,
+    })),
+    { key: "0", text: "other", run: () => label("other") },
+    { key: "u", text: "unsure", run: () => label("unsure") },
+    { key: "r", text: "the rest are other", run: () => label("other", sheet.waitingPlaces()) },
+    ...only("groups", { key: "a", text: "select all", run: selectAll }),
+    ...only("frames", { key: "Delete", text: "remove", run: () => label("other") }),
+    { key: "n", text: "new name", run: () => askForName(addName) },
+    { key: "f", text: "zoom", run: () => stage.toggleZoom((sheet.entries()[state.cursor] ?? sheet.entries().at(-1))?.shown.box) },
+    { key: "c", text: "contrast", run: stage.toggleContrast },
+    { key: "z", text: "undo", run: () => say(sheet.undo() ? "Undone." : "There is nothing to undo.") },
+    { key: "p", text: "previous", run: () => turnTo(tab, page.back + 1) },
+    ...only("frames", { key: "s", text: "skip", run: () => concludeFrame("skipped") }),
+    tab === "frames"
+      ? { key: "Enter", text: "finish: every animal is boxed", run: finishFrame, id: "finish", disabled: !wasLookedAt() }
+      : { key: "Enter", text: "next page", run: nextPage },
+  ];
+}
+
+function perform(run) {
+  if (isTurning) return;
+  say("");
+  run();
   paint();
 }
 
-// `changes` is a list of [place on the page, answer]. Returns the changes that would take them back.
-async function save(changes) {
-  const body = JSON.stringify(Object.fromEntries(changes.map(([place, answer]) => [view.items[place].index, answer])));
-  await call(`/api/${mode}`, { method: "POST", headers: { "Content-Type": "application/json", "X-Session": view.session }, body });
-  say("Saved");
-  return changes.map(([place, answer]) => {
-    const before = view.items[place].answer;
-    view.items[place].answer = answer;
-    view.done += (answer !== null) - (before !== null);
-    return [place, before];
-  });
-}
-
-async function change(changes) {
-  if (!changes.length || !view.total) return;
-  undoable.push({ mode, page: view.page, changes: await save(changes) });
-  const waiting = view.items.map((_, place) => place).filter((place) => view.items[place].answer === null);
-  moveTo(waiting.find((place) => place > cursor) ?? waiting[0] ?? cursor);
-  if (mode !== "frames" && !waiting.length) say(view.done === view.total ? "Saved. All are labelled." : "Saved. Enter gives the next page.");
-}
-
-const label = (name) => change([[cursor, name]]);
-const labelRest = () => change(view.items.flatMap((item, place) => (item.answer === null ? [[place, "other"]] : [])));
-
-async function undo() {
-  const last = undoable.at(-1);
-  if (!last) return say("Nothing to undo.");
-  if (last.mode !== mode || last.page !== view.page) await show(last.mode, last.page);
-  await save(last.changes);
-  undoable.pop();
-  moveTo(last.changes[0][0]);
-  say("Undone");
-}
-
-async function next() {
-  if (mode === "frames" && view.items[0]?.answer === null) await change([[0, []]]);
-  // Passing over the hard ones would bias the sample.
-  if (mode === "random" && view.items.some((item) => item.answer === null)) {
-    return say("Label every crop on this page first. Use unsure where you cannot tell.", true);
+function label(name, places = state.selected.size ? [...state.selected] : [state.cursor]) {
+  const chosen = places.map((place) => sheet.entries()[place]).filter(Boolean);
+  if (!chosen.length) {
+    return state.tab === "frames" ? say("No box is chosen.") : warn("All have a label. Click one to change it, or press Enter.");
   }
-  if (view.page === view.lastPage) return say("That was the last.");
-  await show(mode, view.page + 1);
+  if (!chosen.every(tiles.isInView)) return warn("Wait for the picture.");
+  // A drawn box that holds no animal is a slip, and teaches nothing.
+  const change = (entry) => (entry.shown.isDrawn && name === "other" ? sheet.removeBox(entry) : sheet.relabel(entry, name));
+  sheet.commit(() => chosen.map(change));
+  state.selected.clear();
+  sheet.advance();
 }
 
-function pixelAt(event) {
-  const stage = byId("stage").getBoundingClientRect();
-  const shares = [(event.clientX - stage.left) / stage.width, (event.clientY - stage.top) / stage.height];
-  return shares.map((share, axis) => Math.round(Math.min(Math.max(share, 0), 1) * view.items[0].size[axis]));
+function addName(added) {
+  [names, animal] = [added.names, added.name];
+  paint();
 }
 
-byId("stage").onpointerdown = (down) => {
-  if (mode !== "frames" || down.button !== 0) return;
-  const stage = byId("stage");
-  const [x, y] = pixelAt(down);
-  const boxTo = (event) => {
-    const [toX, toY] = pixelAt(event);
-    return [Math.min(x, toX), Math.min(y, toY), Math.abs(toX - x), Math.abs(toY - y)];
-  };
-  stage.setPointerCapture(down.pointerId);
-  stage.onpointermove = (event) => {
-    paint();
-    byId("boxes").append(outline(boxTo(event), markLabel));
-  };
-  stage.onpointerup = (event) => {
-    stage.onpointermove = stage.onpointerup = null;
-    const box = boxTo(event);
-    paint();
-    if (Math.min(box[2], box[3]) < 3) return say("Drag a box around the animal.", true);
-    enqueue(() => change([[0, [...(view.items[0].answer ?? []), { box, label: markLabel }]]]));
-  };
-};
+function selectAll() {
+  state.selected = new Set(state.selected.size ? [] : sheet.waitingPlaces());
+}
+
+function choose(place, selects) {
+  if (!sheet.entries()[place]) return;
+  state.cursor = place;
+  if (selects && state.tab === "groups" && !state.selected.delete(place)) state.selected.add(place);
+}
+
+const forward = () => turnTo(state.tab, Math.max(state.page.back - 1, 0));
+
+function nextPage() {
+  const waiting = sheet.waitingPlaces().length;
+  // Passing over the hard ones would bias the sample.
+  if (state.tab === "random" && waiting) return warn("Label every crop first. Use unsure where you cannot tell.");
+  if (waiting && waiting === state.page.items.length) return warn("Label some of these first.");
+  forward();
+}
+
+const wasLookedAt = () => stage.shownAtMs !== null && performance.now() - stage.shownAtMs >= LEAST_LOOK_MS;
+
+function finishFrame() {
+  if (state.page.back && state.page.items[0].outcome === "searched") return forward();
+  if (!wasLookedAt()) return warn("Look at the whole frame first.");
+  if (sheet.waitingPlaces().length) return warn("Name or remove each pink box first.");
+  concludeFrame("searched");
+}
+
+function concludeFrame(outcome) {
+  sheet.commit(() => state.page.items.map((item) => sheet.conclude(item, outcome)));
+  forward();
+}
 
 document.onkeydown = (event) => {
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (!view || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
-  // Enter belongs to a button that was reached with the Tab key.
-  if (key === "Enter" && event.target.matches("button")) return;
-  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -COLUMNS, ArrowDown: COLUMNS }[key];
-  const action = step ? () => moveTo(cursor + step) : actions.find(([known]) => known === key)?.[2];
-  if (!action) return;
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key.replace("Backspace", "Delete");
+  if (!state.page || isNaming() || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
+  // The space bar presses a button that has the focus, so that Enter always means the same.
+  if (key === " " && event.target.matches("button")) return;
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -tiles.columns(), ArrowDown: tiles.columns() }[key];
+  const zoom = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[key];
+  let run = actions().find((action) => action.key === key)?.run;
+  if (key === " ") run = () => choose(state.cursor, true);
+  if (step) run = () => choose(state.cursor === null ? sheet.entries().length - 1 : state.cursor + step);
+  if (zoom) run = () => stage.zoomBy(zoom);
+  if (!run) return;
   event.preventDefault();
   // A key that is held down would label crops that nobody looked at.
-  if (step || !event.repeat) enqueue(action);
+  if (step || zoom || !event.repeat) perform(run);
 };
 
-document.onclick = (event) => event.detail && event.target.closest("button")?.blur();
-for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => enqueue(() => show(tab.dataset.mode));
-enqueue(() => show("random"));
+document.onclick = ({ target }) => {
+  const [tab, tile] = [target.closest("[data-tab]"), target.closest(".tile")];
+  if (tile) perform(() => choose(Number(tile.dataset.place), true));
+  if (!tab) return;
+  tab.blur();
+  turnTo(tab.dataset.tab);
+};
+
+byId("stage").onpointerdown = (down) => {
+  if (isTurning || !state.page?.items.length) return;
+  if (state.tab !== "frames" || down.button !== 0 || down.shiftKey) stage.pan(down);
+  else if (stage.shownAtMs !== null) editBox(down, animal, paint);
+};
+
+stage.events.addEventListener("shown", () => setTimeout(() => {
+  if (byId("finish")) byId("finish").disabled = !wasLookedAt();
+}, LEAST_LOOK_MS + 10));
+
+tiles.events.addEventListener("missing", () => {
+  if (sheet.entries()[state.cursor]?.shown.isMissing) sheet.advance();
+  paint();
+});
+
+outbox.events.addEventListener("refused", () => {
+  sheet.forgetUndo();
+  if (state.page) turnTo(state.tab, state.page.back);
+});
+
+const [tab, back] = location.hash.slice(1).split("/");
+turnTo(Object.hasOwn(PURPOSES, tab) ? tab : "frames", Number(back) || 0);

@@ -1,0 +1,41 @@
+"""Crops that look alike, so that many can be named at once."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from guard1.shore.deployment import Floats
+from guard1.shore.pictures import Sighting, shown_pixels
+from guard1.vision.crops import normalised
+
+_SIDE_PX = 24
+_RINGS = 6
+# Keeps the noise of flat water from counting as a colour.
+_CONTRAST_FLOOR_GREY = 2.0
+
+
+def most_alike(sightings: Sequence[Sighting]) -> list[int]:
+    """The places of those that can be shown: the first of them, and then the others by how much they resemble it."""
+    looks = {place: look for place, look in enumerate(map(_look, sightings)) if look is not None}
+    first = next(iter(looks.values()), 0)
+    return sorted(looks, key=lambda place: float(((looks[place] - first) ** 2).sum()))
+
+
+@lru_cache(maxsize=1024)
+def _look(sighting: Sighting) -> Floats | None:
+    """Size, shape, contrast, colour and pattern. A difference of 1 in any of them is plain to the eye."""
+    pixels = shown_pixels(sighting)
+    if pixels is None:
+        return None
+    small = cv2.resize(pixels, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA).astype(float)
+    pattern = normalised(small.transpose(2, 0, 1)).mean(axis=0)
+    # Rings around the middle look the same however the animal is turned.
+    radius = np.hypot(*(np.indices(pattern.shape) - (_SIDE_PX - 1) / 2))
+    ring = np.minimum(radius * 2 * _RINGS // _SIDE_PX, _RINGS - 1)
+    rings = [measure(pattern[ring == number]) for number in range(_RINGS) for measure in (np.mean, np.std)]
+    contrast = small.std(axis=(0, 1)).mean() + _CONTRAST_FLOOR_GREY
+    tint = small[ring < _RINGS / 2].mean(axis=0) - small[ring == _RINGS - 1].mean(axis=0)
+    short_px, long_px = np.sort(sighting.box[2:]) + 1
+    return np.array([*np.log2([long_px, long_px / short_px, contrast]), *(tint - tint.mean()) / contrast, *rings])
