@@ -57,7 +57,11 @@ def csv_differs(log: Log, folder: Path) -> bool:
         return False
     # The file is read first, since the instrument may be adding to both.
     content = path.read_bytes()
-    return not (_HEADER + b"".join(map(_line, unchecked_counts(log)))).startswith(content)
+    return not csv_of(log).startswith(content)
+
+
+def csv_of(log: Log) -> bytes:
+    return _HEADER + b"".join(map(_line, unchecked_counts(log)))
 
 
 def _line(row: Row) -> bytes:
@@ -117,9 +121,9 @@ def _is_all_ours(path: Path, ours: set[bytes]) -> bool:
 
 
 def readable_lines(path: Path) -> list[str]:
-    """The whole lines of a file that may be damaged, unreadable or gone."""
+    """The lines of a file that may be damaged, unreadable or gone. Those on either side of a hole stay apart."""
     with suppress(OSError):
-        return path.read_text("utf-8", errors="replace").replace("\0", "").split("\n")[:-1]
+        return path.read_text("utf-8", errors="replace").replace("\0", "\n").split("\n")[:-1]
     return []
 
 
@@ -141,6 +145,10 @@ def _parsed(line: str) -> Row | None:
         for name in ("file", "taxa"):
             if cells[name].startswith("'") and cells[name][1:].startswith(_FORMULA_STARTS):
                 cells[name] = cells[name][1:]
+        taxa = {label: int(number) for label, number in re.findall(r"(.+?):(\d+)(?: |$)", cells["taxa"])}
+        # A line has no checksum, but it gives its count twice.
+        if cells["count"] and int(cells["count"]) != sum(taxa.values()):
+            return None
         return {
             "frame_id": int(cells["frame"]),
             "time_s": datetime.strptime(cells["time"], "%Y-%m-%dT%H:%M:%S%z").timestamp(),
@@ -150,7 +158,7 @@ def _parsed(line: str) -> Row | None:
             "depth_m": float(cells["depth_m"]) if cells["depth_m"] else None,
             "count": int(cells["count"]) if cells["count"] else None,
             "unknowns": int(cells["unknowns"] or 0),
-            "taxa": json.dumps({label: int(n) for label, n in re.findall(r"(.+?):(\d+)(?: |$)", cells["taxa"])}),
+            "taxa": json.dumps(taxa),
             "flags": "" if cells["flag"] == "ok" else " ".join(map(Flag, cells["flag"].split())),
         }
     return None

@@ -1,4 +1,4 @@
-"""What must survive a restart: named values that commit with the rows that they describe, and a spare copy of them."""
+"""What must survive a restart: named values that commit with the rows that they describe, and two spare copies."""
 
 from contextlib import suppress
 from enum import StrEnum
@@ -10,7 +10,7 @@ from guard1.files import checked_body, with_checksum, write_durably
 from guard1.logbook.rows import insert, is_intact
 from guard1.logbook.schema import Log
 
-SPARE_NAME = "spare-state.bin"
+SPARE_NAME, OLDER_SPARE_NAME = "spare-state.bin", "spare-state.old"
 
 
 class StateName(StrEnum):
@@ -27,10 +27,11 @@ def logged_state(log: Log, name: StateName) -> bytes | None:
 
 
 def spare_state(folder: Path, name: StateName) -> bytes | None:
-    """It may be as old as the last batch."""
-    with suppress(OSError):
-        if body := checked_body((folder / SPARE_NAME).read_bytes()):
-            return msgspec.msgpack.decode(body, type=dict[str, bytes]).get(name)
+    """It may be as old as the last batch but one."""
+    for file in (SPARE_NAME, OLDER_SPARE_NAME):
+        with suppress(OSError):
+            if body := checked_body((folder / file).read_bytes()):
+                return msgspec.msgpack.decode(body, type=dict[str, bytes]).get(name)
     return None
 
 
@@ -45,4 +46,7 @@ def write_state(log: Log, name: StateName, value: bytes) -> None:
 def save_spare(log: Log, folder: Path) -> None:
     """So that what the instrument has learnt outlives the log."""
     values = {name.value: value for name in StateName if (value := read_state(log, folder, name))}
+    # Keeping the last one costs the card no more than replacing it.
+    with suppress(FileNotFoundError):
+        (folder / SPARE_NAME).replace(folder / OLDER_SPARE_NAME)
     write_durably(folder / SPARE_NAME, with_checksum(msgspec.msgpack.encode(values)))

@@ -41,8 +41,8 @@ def _deafen_alarm(board: EmulatedBoard) -> None:
 
 
 def _reset_clock(board: EmulatedBoard) -> None:
-    # A clock is found reset at a wake. One that lost its alarm while halted would depend on the timer's fallback.
-    if board.activity == "board halted":
+    # A clock is found reset at a wake. After the daemon has left, only the timer's fallback could help.
+    if board.activity in ("shutting down", "board halted"):
         board.clock.after(5, lambda: _reset_clock(board))
     else:
         board.clock.error_s = _YEAR_2000_S - board.clock.true_s

@@ -170,6 +170,40 @@ def test_a_reckoned_time_outlives_the_log(tmp_path, loss):
     assert "clock" in rig.status().faults
 
 
+def test_a_dead_lamp_is_still_known_after_the_log_and_its_spare_are_lost_together(tmp_path):
+    rig = Rig(tmp_path, **HALTING, **LAMP, **NO_FLASH)
+    strike(rig, 0.6, "lamp-dead")
+    rig.at(2.1, lambda: (lose_log(rig), (rig.folder / SPARE_NAME).write_bytes(b"junk")))
+    assert [frame["count"] is None for frame in rig.run(4).recover().frames()] == [False] * 3 + [True] * 13
+
+
+@pytest.mark.parametrize("name", ["counts.csv", "counts-salvaged.csv"])
+def test_the_counts_of_a_lost_log_outlive_the_loss_of_one_more_file(tmp_path, name):
+    rig = Rig(tmp_path, **HALTING).run(2.1)
+    counts = [(frame["file"], frame["count"]) for frame in rig.frames()]
+    lose_log(rig)
+    rig.run(3.1)
+    (rig.folder / "damaged-001" / name).write_bytes(bytes(900))
+    assert [(frame["file"], frame["count"]) for frame in rig.frames()][: len(counts)] == counts
+
+
+@pytest.mark.parametrize("damage", ["digit", "hole"])
+def test_a_count_that_is_damaged_in_both_its_copies_is_made_again(tmp_path, damage):
+    rig = Rig(tmp_path, **HALTING).run(2.1)
+    counts = {int(frame["time_s"]): frame["count"] for frame in rig.frames()}
+    lines = [line.split(",") for line in (rig.folder / "counts.csv").read_text().split("\n")]
+    if damage == "digit":
+        lines[3][2] = "7"
+    else:
+        # What is left on either side of the hole would make a whole line.
+        lines[3:5] = [[lines[3][0] + "\0" * 80, *lines[4][1:]]]
+    (rig.folder / "counts.csv").write_text("\n".join(map(",".join, lines)))
+    lose_log(rig)
+    frames = rig.run(3.1).frames()
+    assert sorted((int(frame["time_s"]), frame["count"]) for frame in frames)[: len(counts)] == [*counts.items()]
+    assert len(frames) == len(rig.taken)
+
+
 def test_a_log_that_has_lost_its_header_still_gives_every_row(tmp_path):
     rig = Rig(tmp_path, **LAMP).run(2.1)
     frames, events = rig.frames(), rig.events("self-test")

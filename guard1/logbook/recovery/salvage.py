@@ -15,6 +15,9 @@ from guard1.logbook.rows import BadRowError, Row, connect, insert
 from guard1.logbook.schema import CSV_NAME, DATABASE_NAME, Log
 from guard1.logbook.totals import rebuild_totals
 
+# What could be read when the log was set aside. Without it, a count that the log has lost would have only one copy.
+SALVAGED_CSV_NAME = "counts-salvaged.csv"
+
 _TABLES: dict[str, str | None] = {
     **RECORD_TABLES,
     "rois": "frame_id",
@@ -38,8 +41,9 @@ def salvage(place: Path, folder: Path, *, history: bool = True, keep_alive: Call
                 for row in intact_rows(remains, table, order):
                     _add(sound, table, {name: value for name, value in row.items() if name in columns})
                 _drop_nonsense(sound, table)
-    for listed in listed_frames(place / CSV_NAME):
-        _restore(sound, listed)
+    for name in (SALVAGED_CSV_NAME, CSV_NAME):
+        for listed in listed_frames(place / name):
+            _restore(sound, listed)
     for table in ("frames", "results"):
         _drop_nonsense(sound, table)
     sound.execute("DELETE FROM results WHERE frame_id NOT IN (SELECT id FROM frames)")
