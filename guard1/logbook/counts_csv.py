@@ -120,19 +120,17 @@ def _is_all_ours(path: Path, ours: set[bytes]) -> bool:
     return ours.issuperset(lines) and any(line.startswith(last) for line in ours)
 
 
-def readable_lines(path: Path) -> list[str]:
-    """The lines of a file that may be damaged, unreadable or gone. Those on either side of a hole stay apart."""
-    with suppress(OSError):
-        return path.read_text("utf-8", errors="replace").replace("\0", "\n").split("\n")[:-1]
-    return []
+def whole_lines(content: bytes) -> list[str]:
+    """Of a file that may be damaged. Those on either side of a hole stay apart."""
+    return content.decode(errors="replace").replace("\r\n", "\n").replace("\0", "\n").split("\n")[:-1]
 
 
-def listed_frames(path: Path) -> Iterator[Row]:
+def listed_frames(content: bytes) -> Iterator[Row]:
     """What the file says of each frame, in the log's own terms, for when the log has lost it.
 
     The file may be damaged too. A line counts only if it makes sense, and its number fits that of a neighbour.
     """
-    rows = list(filter(None, map(_parsed, readable_lines(path))))
+    rows = list(filter(None, map(_parsed, whole_lines(content))))
     numbers = [0, *(row["frame_id"] for row in rows), 0]
     for row, before, after in zip(rows, numbers, numbers[2:], strict=False):
         if row["frame_id"] in (before + 1, after - 1):

@@ -177,7 +177,7 @@ def test_a_dead_lamp_is_still_known_after_the_log_and_its_spare_are_lost_togethe
     assert [frame["count"] is None for frame in rig.run(4).recover().frames()] == [False] * 3 + [True] * 13
 
 
-@pytest.mark.parametrize("name", ["counts.csv", "counts-salvaged.csv"])
+@pytest.mark.parametrize("name", ["counts.csv", "counts-salvaged.bin"])
 def test_the_counts_of_a_lost_log_outlive_the_loss_of_one_more_file(tmp_path, name):
     rig = Rig(tmp_path, **HALTING).run(2.1)
     counts = [(frame["file"], frame["count"]) for frame in rig.frames()]

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from guard1.logbook.counts_csv import listed_frames, readable_lines
+from guard1.files import checked_body, with_checksum, write_durably
+from guard1.logbook.counts_csv import csv_of, listed_frames, whole_lines
 from guard1.logbook.migrations import create
 from guard1.logbook.recovery.damage import SalvagedLog
 from guard1.logbook.recovery.remains import intact_rows, open_remains
@@ -15,9 +16,7 @@ from guard1.logbook.rows import BadRowError, Row, connect, insert
 from guard1.logbook.schema import CSV_NAME, DATABASE_NAME, Log
 from guard1.logbook.totals import rebuild_totals
 
-# What could be read when the log was set aside. Without it, a count that the log has lost would have only one copy.
-SALVAGED_CSV_NAME = "counts-salvaged.csv"
-
+_COPY_NAME = "counts-salvaged.bin"
 _TABLES: dict[str, str | None] = {
     **RECORD_TABLES,
     "rois": "frame_id",
@@ -41,8 +40,8 @@ def salvage(place: Path, folder: Path, *, history: bool = True, keep_alive: Call
                 for row in intact_rows(remains, table, order):
                     _add(sound, table, {name: value for name, value in row.items() if name in columns})
                 _drop_nonsense(sound, table)
-    for name in (SALVAGED_CSV_NAME, CSV_NAME):
-        for listed in listed_frames(place / name):
+    for content in (checked_body(_content(place / _COPY_NAME)) or b"", _content(place / CSV_NAME)):
+        for listed in listed_frames(content):
             _restore(sound, listed)
     for table in ("frames", "results"):
         _drop_nonsense(sound, table)
@@ -53,6 +52,21 @@ def salvage(place: Path, folder: Path, *, history: bool = True, keep_alive: Call
     rebuild_totals(sound)
     sound.commit()
     return sound
+
+
+def keep_copy(sound: Log, place: Path) -> None:
+    """Of the salvaged counts. Otherwise one that the damaged log has lost would be left with a single copy."""
+    if not (place / _COPY_NAME).exists():
+        # A full disk must not keep the new log from starting.
+        with suppress(OSError):
+            write_durably(place / _COPY_NAME, with_checksum(csv_of(sound)))
+
+
+def _content(path: Path) -> bytes:
+    """Empty if the file is unreadable or gone."""
+    with suppress(OSError):
+        return path.read_bytes()
+    return b""
 
 
 def _add(sound: Log, table: str, row: Row) -> None:
@@ -91,7 +105,7 @@ def _exists(path: Path) -> bool:
 def _name(sound: Log, place: Path) -> None:
     """Labels refer to a log by its generation, so one that has lost it gets the same stand-in every time."""
     if sound.execute("SELECT count(*) FROM log").fetchone()[0] != 1:
-        lines = readable_lines(place / CSV_NAME)
+        lines = whole_lines(_content(place / CSV_NAME))
         sound.execute("DELETE FROM log")
         stand_in = hashlib.sha256(str([place.name, *lines[:2]]).encode()).hexdigest()[:16]
         sound.execute("INSERT INTO log (generation, origin) VALUES (?, 'instrument')", (stand_in,))

@@ -1,14 +1,12 @@
 """A new log takes over from those that were set aside: their unfinished work, their files and what they had learnt."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
-from guard1.files import write_durably
 from guard1.logbook import on_camera, queries
-from guard1.logbook.counts_csv import csv_of
 from guard1.logbook.images import image_mark, mark_in_name
-from guard1.logbook.recovery.salvage import SALVAGED_CSV_NAME, salvage
+from guard1.logbook.recovery.salvage import keep_copy, salvage
 from guard1.logbook.recovery.strays import marks_of, match_images, stray_frames
 from guard1.logbook.rows import update_log_row
 from guard1.logbook.schema import Log
@@ -32,10 +30,7 @@ def take_over(logbook: Logbook, places: list[Path], keep_alive: Callable[[], Non
                 for frame_id, frame in queries.frames(earlier):
                     frames.append(frame)
                     flags.append(results.get(frame_id))
-                if not (copy := place / SALVAGED_CSV_NAME).exists():
-                    # A full disk must not keep the new log from starting.
-                    with suppress(OSError):
-                        write_durably(copy, csv_of(earlier))
+                keep_copy(earlier, place)
                 if place == places[-1] and logged_state(log, StateName.MISSION) is None:
                     _copy_notes(earlier, logbook)
         keep_alive()
