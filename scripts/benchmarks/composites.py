@@ -36,11 +36,15 @@ class Composer:
 
     def frame(self, seed, jellies: int, crustaceans: int = 0, flakes: int = 0, daylight: bool = False):
         """A grey picture of ISIIS shadowgraphs, and its true count. One seed gives the same animals in either light."""
+        picture, boxes = self._boxed_frame(seed, jellies, crustaceans, flakes, daylight)
+        return picture, len(boxes)
+
+    def _boxed_frame(self, seed, jellies: int, crustaceans: int, flakes: int, daylight: bool):
         rng = np.random.default_rng(seed)
         water = waters.real_water(rng, self._grey_waters[rng.integers(len(self._waters))], SHAPE)
         water = _daylit(water) if daylight else water
         others = _members(self._material.others.shadowgraphs, _CRUSTACEANS)
-        truth = 0
+        boxes = []
         for stock, number in ((others, crustaceans), (_members(self._material.jellies.shadowgraphs), jellies)):
             for _ in range(number):
                 sprite = shadowgraph_sprite(stock[rng.integers(len(stock))], rng)
@@ -48,18 +52,24 @@ class Composer:
                 x, y = rng.uniform(0.05, 0.95, 2) * SHAPE[::-1]
                 pose = Pose(x, y, np.clip(length_px, 20, 160), rng.uniform(0, 360))
                 look = Look(rng.uniform(50, 160) * (0.5 if daylight else 1), 0, rng.uniform(0, 1))
-                truth += bool(lay_in(water, sprite, pose, look)) and stock is not others
+                if (placed := lay_in(water, sprite, pose, look)) and stock is not others:
+                    boxes.append(placed.body)
         waters.add_snow(rng, water, flakes, radius_px=2, gain_grey=180)
-        return cv2.convertScaleAbs(water + rng.normal(0, 2, SHAPE).astype(np.float32)), truth
+        return cv2.convertScaleAbs(water + rng.normal(0, 2, SHAPE).astype(np.float32)), boxes
 
     def series(self, seed: int):
         """Twenty days with a bloom, a snow storm and a swarm of crustaceans."""
+        return ((picture, len(boxes)) for picture, boxes in self.boxed_series(seed))
+
+    def boxed_series(self, seed: int):
+        """The same, with the boxes of the jellies' bodies in place of their number."""
         rng = np.random.default_rng(seed)
         for day in range(DAYS):
             mean = 0.5 + 6 * np.exp(-(((day - BLOOM_DAY) / 1.8) ** 2))
             for number in range(FRAMES_A_DAY):
                 crustaceans = rng.poisson(8 if day in CRUSTACEAN_DAYS else 0.3)
-                yield self.frame([seed, day, number], rng.poisson(mean), crustaceans, 250 * (day in STORM_DAYS))
+                flakes = 250 * (day in STORM_DAYS)
+                yield self._boxed_frame([seed, day, number], rng.poisson(mean), crustaceans, flakes, daylight=False)
 
     def dark_field(self, seed, silhouettes: bool):
         """A colour picture of up to five dark-field jellies among six other things, and its true count."""

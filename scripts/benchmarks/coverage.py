@@ -4,7 +4,8 @@
 
 Each log has its own sea, error rates and size of review, and goes through the product's own sampling and estimates.
 Every other log has the error rates of the GUARD1 paper. A fifth as many more logs have a classifier that never errs,
-and test the raw intervals. The priors were chosen on seeds below 1000.
+and test the raw intervals. In another fifth as many, 10% to 60% of the animals are never outlined. The priors were
+chosen on seeds below 1000.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from guard1.files import without_syncs
 from guard1.shore.abundance import BIN_S, Abundance
 from guard1.shore.deployment import open_deployment
 from tests.shore.simulated_log import Sea, review, write_log
@@ -46,7 +48,10 @@ def trial(seed, rates):
     sea, reviewed, kind = random_sea(rng, rates == "paper"), int(rng.choice([100, 300, 1000])), "corrected"
     if rates == "perfect":
         sea, reviewed, kind = replace(sea, true_positive_rate=1, false_positive_rate=0, clutter_per_frame=0), 0, "raw"
-    with tempfile.TemporaryDirectory() as scratch:
+    if rates == "misses":
+        missed = rng.uniform(0.1, 0.6)
+        sea = replace(sea, unoutlined=missed / (1 - missed))
+    with tempfile.TemporaryDirectory() as scratch, without_syncs():
         truth = write_log(Path(scratch), sea, seed)
         review(Path(scratch), truth, reviewed)
         with open_deployment(scratch) as deployment:
@@ -65,6 +70,7 @@ def trial(seed, rates):
                     "too_low": (high < true).mean(),
                     "too_high": (low > true).mean(),
                     "width": (high - low).mean() / true.mean(),
+                    "corrected": table["corrected_per_m3"].mean() / true.mean(),
                     "raw_error": (table["raw_per_m3"] - true).abs().mean() / true.mean(),
                     "corrected_error": (table["corrected_per_m3"] - true).abs().mean() / true.mean(),
                 }
@@ -81,6 +87,9 @@ def main():
     for keys in (["by"], ["by", "rates"], ["by", "reviewed"]):
         means = trials.groupby(keys)[list(trials.columns[3:])].mean()
         print(f"\n{means.round(3).to_string()}")
+    misses = pd.DataFrame([row for seed in seeds[1::5] for row in trial(seed, "misses")])
+    means = misses.groupby("by")[list(trials.columns[3:])].mean()
+    print(f"\nWith animals that are never outlined:\n{means.round(3).to_string()}")
     perfect = pd.DataFrame([row for seed in seeds[::5] for row in trial(seed, "perfect")])
     means = perfect.groupby("by")[["covered", "too_low", "too_high", "width"]].mean()
     print(f"\nRaw intervals, with a classifier that never errs:\n{means.round(3).to_string()}")
