@@ -18,8 +18,8 @@ KINDS = len(Band) + 1
 
 _BLOCK_FRAMES = 48
 _MAX_PERIODS = 4000
-# Before any review, each band that was not counted is thought to hold this many animals for each counted object.
-_PRIOR_MISSED_SHARE = 0.02
+# Before any review, each kind that was not counted is thought to hold this many animals for each one that was.
+_PRIOR_MISSED_SHARE = 0.03
 # The knots along the deployment of each level of drift, and its standard deviation in logits.
 _DRIFT_LEVELS = ((3, 0.5), (9, 0.4), (33, 0.4))
 
@@ -42,8 +42,11 @@ def blocks_of(deployment: Deployment, totals: Floats) -> tuple[Indices, pd.DataF
     return groups.ngroup().to_numpy(), blocks
 
 
-def design_of(blocks: pd.DataFrame) -> tuple[NDArray[np.float32], Floats]:
-    """The terms of each cell, each scaled by its prior's standard deviation, and the cell's logit before any review."""
+def design_of(blocks: pd.DataFrame, precision: float) -> tuple[NDArray[np.float32], Floats]:
+    """The terms of each cell, each scaled by its prior's standard deviation, and the cell's logit that they add to.
+
+    `precision` is about the share of the counted objects that are animals.
+    """
     objects = blocks[list(range(KINDS))]
     in_light = objects.groupby(blocks["light"]).transform("sum").to_numpy()
     frames_in_light = blocks.groupby("light")["frames"].transform("sum").to_numpy().clip(min=1)
@@ -79,8 +82,8 @@ def design_of(blocks: pd.DataFrame) -> tuple[NDArray[np.float32], Floats]:
         design[:, kind, start : start + own.shape[1]] = own
     design[:, Band.COUNTED, -len(LIGHTS) :] = 1.4 * light
 
-    prior = (_PRIOR_MISSED_SHARE * (in_light[:, [Band.COUNTED]] + 1) / (in_light + 1)).clip(1e-4, 0.2)
-    prior[:, Band.COUNTED] = 0.6
+    prior = (_PRIOR_MISSED_SHARE * (precision * in_light[:, [Band.COUNTED]] + 1) / (in_light + 1)).clip(1e-4, 0.2)
+    prior[:, Band.COUNTED] = precision
     offset = logit(prior) + (0.8 * rise + rise_around)[:, None]
     return design.reshape(len(blocks) * KINDS, -1), offset.ravel()
 

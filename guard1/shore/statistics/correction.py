@@ -19,7 +19,7 @@ from guard1.shore.statistics.bands import Band, band_totals
 from guard1.shore.statistics.blocks import KINDS, OTHER_TAXON, blocks_of, design_of
 from guard1.shore.statistics.evidence import evidence_of
 from guard1.shore.statistics.logistic import posterior_draws
-from guard1.shore.statistics.unseen import PRIOR_MARKS, unseen_animals, unseen_rates
+from guard1.shore.statistics.unseen import unseen_animals, unseen_rates
 
 DRAWS = 400
 MIN_REVIEWED = 30
@@ -184,7 +184,7 @@ class Review:
         for light in self.lights:
             if rows := [row for row in self.searched if light_of[row] == light]:
                 usual = np.einsum("fc,fcd->fd", usual_cells.loc[block_of[rows]], shares[block_of[rows]])
-                rates[:, light] = unseen_rates(unseen[rows], usual, PRIOR_MARKS / len(self.lights), rng)
+                rates[:, light] = unseen_rates(unseen[rows], usual, len(self.lights), rng)
         return rates
 
 
@@ -202,13 +202,17 @@ def _without(totals: Floats, objects: pd.DataFrame, kinds: Indices) -> Floats:
 
 def _logits(blocks: pd.DataFrame, cells: Indices, truth: Floats, rng: np.random.Generator) -> NDArray[np.float32]:
     """Blocks by kinds by draws. `cells` and `truth` have an entry for each object of the sample."""
-    design, offset = design_of(blocks)
+    # A fixed guess at this would draw every estimate towards itself, as would the guess at the misses that follows it.
+    counted = truth[cells % KINDS == Band.COUNTED]
+    design, offset = design_of(blocks, (counted.sum() + 1) / (len(counted) + 2))
     reviewed, which = np.unique(cells, return_inverse=True)
     hits, trials = (np.bincount(which, weights).astype(float) for weights in (truth, None))
     coefficients = posterior_draws(design[reviewed].astype(float), offset[reviewed], hits, trials, DRAWS, rng)
     logits: NDArray[np.float32] = (design @ coefficients.astype(np.float32)).reshape(len(blocks), KINDS, DRAWS)
     logits += offset.reshape(-1, KINDS, 1)
     days, day_of = np.unique(blocks["day"], return_inverse=True)
+    # Noise in a logit draws the mean share towards one half, which this makes up for.
+    logits += _DAY_SD**2 / 2 * np.tanh(logits / 2)
     logits += _DAY_SD * rng.standard_normal((len(days), 1, DRAWS), np.float32)[day_of]
     return logits
 

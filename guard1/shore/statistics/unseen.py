@@ -7,8 +7,9 @@ from guard1.logbook.labels import OTHER, UNSURE
 from guard1.shore.deployment import Floats
 from guard1.shore.statistics.evidence import Evidence
 
-# Jeffreys' prior, as if this many had been marked. The lights share it, or each would add animals that nobody saw.
-PRIOR_MARKS = 0.5
+# The gamma distribution of the marks that a search may have lacked by chance. Its 97.5% point is 2.5 marks, as with
+# Jeffreys' prior, but most of it lies near none. So it lifts the upper end of an interval, and hardly the estimate.
+_LACKING_SHAPE, _LACKING_SCALE = 0.1, 2.6
 # The searched frames of a light are taken to hold this many more animals that were outlined. So where the model finds
 # none at all, the missed ones are spread evenly over the frames.
 _EVEN_ANIMALS = 1.0
@@ -27,7 +28,7 @@ def unseen_animals(evidence: Evidence) -> pd.DataFrame:
     return unseen[unseen["row"].isin([row for row, validates in evidence.searched.items() if validates])]
 
 
-def unseen_rates(unseen: Floats, usual: Floats, prior_marks: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def unseen_rates(unseen: Floats, usual: Floats, lights: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Draws of the animals that are missed for each one outlined, and of those missed in each frame besides.
 
     For each searched frame of one light, `unseen` is what was missed, and `usual` has draws of what is outlined in the
@@ -38,5 +39,8 @@ def unseen_rates(unseen: Floats, usual: Floats, prior_marks: float, rng: np.rand
     expected = total * exposure.mean(axis=1) / exposure.mean(axis=1).sum()
     # Misses that come several to a frame tell less than their number suggests.
     dispersion = max(((unseen - expected) ** 2).sum() / max(total, 1), 1)
-    ratio = dispersion * rng.standard_gamma(prior_marks + total / dispersion, usual.shape[1]) / exposure.sum(axis=0)
+    marks = rng.gamma(total / dispersion, dispersion, usual.shape[1])
+    # The lights share this, or each would add animals that nobody saw.
+    marks += rng.gamma(_LACKING_SHAPE / lights, _LACKING_SCALE * dispersion, len(marks))
+    ratio = marks / exposure.sum(axis=0)
     return ratio, ratio * even
