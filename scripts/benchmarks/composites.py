@@ -53,7 +53,7 @@ class Composer:
                 pose = Pose(x, y, np.clip(length_px, 20, 160), rng.uniform(0, 360))
                 look = Look(rng.uniform(50, 160) * (0.5 if daylight else 1), 0, rng.uniform(0, 1))
                 if (placed := lay_in(water, sprite, pose, look)) and stock is not others:
-                    boxes.append(placed.body)
+                    boxes.append((placed.body, placed.whole))
         waters.add_snow(rng, water, flakes, radius_px=2, gain_grey=180)
         return cv2.convertScaleAbs(water + rng.normal(0, 2, SHAPE).astype(np.float32)), boxes
 
@@ -62,7 +62,7 @@ class Composer:
         return ((picture, len(boxes)) for picture, boxes in self.boxed_series(seed))
 
     def boxed_series(self, seed: int):
-        """The same, with the boxes of the jellies' bodies in place of their number."""
+        """The same, with two boxes for each jelly in place of their number: of its body, and of all of it."""
         rng = np.random.default_rng(seed)
         for day in range(DAYS):
             mean = 0.5 + 6 * np.exp(-(((day - BLOOM_DAY) / 1.8) ** 2))

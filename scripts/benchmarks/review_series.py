@@ -3,7 +3,8 @@
     python -m scripts.benchmarks.review_series DATA [--model MODEL] [--seeds 50] [--keep FOLDER]
 
 The series is composed and counted once. For each seed, a scripted reviewer then searches 60 frames and labels 300 crops
-of another random sample. With --keep, the pictures, and the counts of each model, are kept for the next time.
+of another random sample. They accept a box that fits a jelly's body, or all of it with its tentacles.
+With --keep, the pictures, and the counts of each model, are kept for the next time.
 """
 
 import argparse

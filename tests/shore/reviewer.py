@@ -13,7 +13,7 @@ class Reviewer:
     """Knows where the animals are, draws boxes roughly, and has their own idea of a fragment."""
 
     def __init__(self, session, animals, rng):
-        """`animals` gives the true boxes by the name of each frame in the log."""
+        """`animals` is by the name of each frame. Each is a box, or several that are all right, as with tentacles."""
         self.session, self._animals, self._rng = session, animals, rng
         self._name = next(iter(session.names()))
         self._whole = rng.uniform(0.35, 0.6)
@@ -45,8 +45,8 @@ class Reviewer:
                 yield self._answer(item, shown.box, animal is not None, "alone")
             elif animal is None:
                 yield LabelChange(item.picture, shown.box, shown.label, None if shown.is_drawn else OTHER)
-        for box in self._truth(item)[unboxed]:
-            yield self._drawn(item, box)
+        for animal in unboxed:
+            yield self._drawn(item, self._truth(item)[animal][0])
 
     def _drawn(self, item, box):
         corners = np.concatenate([box[:2], box[:2] + box[2:]]) + self._rng.normal(0, 0.05, 4) * np.tile(box[2:], 2)
@@ -61,12 +61,13 @@ class Reviewer:
         return LabelChange(item.picture, box, None, self._name if is_animal else OTHER, how)
 
     def _truth(self, item):
-        return np.array(self._animals[self.session.picture(item.picture).photo.file], float).reshape(-1, 4)
+        animals = self._animals[self.session.picture(item.picture).photo.file]
+        return [np.array(boxes, float).reshape(-1, 4) for boxes in animals]
 
     def _fits(self, item):
         """Animals by boxes."""
         boxes = np.array([shown.box for shown in item.boxes], float).reshape(-1, 4)
-        return overlaps(self._truth(item), boxes) >= self._whole
+        return np.array([overlaps(right, boxes).max(axis=0) >= self._whole for right in self._truth(item)])
 
     def _save(self, changes):
         with without_syncs():

@@ -10,6 +10,8 @@ from guard1.shore.statistics.evidence import Evidence
 # The gamma distribution of the marks that a search may have lacked by chance. Its 97.5% point is 2.5 marks, as with
 # Jeffreys' prior, but most of it lies near none. So it lifts the upper end of an interval, and hardly the estimate.
 _LACKING_SHAPE, _LACKING_SCALE = 0.1, 2.6
+# A few marks cannot show how patchy the misses are. So this variance, over Poisson's, weighs as much as so many marks.
+_USUAL_DISPERSION, _USUAL_DISPERSION_MARKS = 1.5, 4
 # The searched frames of a light are taken to hold this many more animals that were outlined. So where the model finds
 # none at all, the missed ones are spread evenly over the frames.
 _EVEN_ANIMALS = 1.0
@@ -38,7 +40,8 @@ def unseen_rates(unseen: Floats, usual: Floats, lights: int, rng: np.random.Gene
     exposure, total = usual + even, max(unseen.sum(), 0)
     expected = total * exposure.mean(axis=1) / exposure.mean(axis=1).sum()
     # Misses that come several to a frame tell less than their number suggests.
-    dispersion = max(((unseen - expected) ** 2).sum() / max(total, 1), 1)
+    scatter = ((unseen - expected) ** 2).sum() + _USUAL_DISPERSION * _USUAL_DISPERSION_MARKS
+    dispersion = max(scatter / (total + _USUAL_DISPERSION_MARKS), 1)
     marks = rng.gamma(total / dispersion, dispersion, usual.shape[1])
     # The lights share this, or each would add animals that nobody saw.
     marks += rng.gamma(_LACKING_SHAPE / lights, _LACKING_SCALE * dispersion, len(marks))
