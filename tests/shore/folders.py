@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from guard1.config.schema import Config
+from guard1.files import without_syncs
 from guard1.logbook.labels import LABELS_NAME, FrameCheck, RoiLabel, append_labels
 from guard1.logbook.rows import update_log_row
 from guard1.logbook.writer import Logbook
@@ -31,16 +32,18 @@ def box_of(number):
     return Box(4 + 30 * (number - 1), 10, 20, 16)
 
 
-def write_folder(folder, shots, config=COMPLETE, targets=("jelly",), generation=GENERATION):
-    with Logbook(folder, "instrument") as logbook, logbook.transaction():
+def write_folder(folder, shots, config=COMPLETE, targets=("jelly",), generation=GENERATION, shift_px=0, **card):
+    """Another `shift_px` makes another model, whose boxes lie that much further to the right."""
+    with without_syncs(), Logbook(folder, "instrument") as logbook, logbook.transaction():
         update_log_row(logbook.log, generation=generation)
-        run = logbook.begin_run(START_S, config, "ab" * 32, json.dumps({"name": "test", "targets": targets}).encode())
+        card = json.dumps({"name": "test", "targets": targets} | card).encode()
+        run = logbook.begin_run(START_S, config, f"{0xAB + shift_px:x}" * 32, card)
         (folder / "images").mkdir(exist_ok=True)
         for index, (minutes, kinds, flags, given) in enumerate(shots):
             grey = np.full((120, 160), 20, np.uint8)
             rois = []
             for number, (label, verdict, score) in enumerate(kinds, 1):
-                box = box_of(number)
+                box = box_of(number)._replace(left=box_of(number).left + shift_px)
                 cv2.circle(grey, (box.left + 10, box.top + 8), 7, 200 if verdict is Verdict.COUNTED else 80, -1)
                 crop = None if verdict is Verdict.REJECTED else crop_jpeg(grey, box)
                 measures = dict.fromkeys(MEASURE_NAMES, 1.0)

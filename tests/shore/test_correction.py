@@ -178,3 +178,20 @@ def test_once_images_are_given_up_only_protected_frames_are_sampled(tmp_path):
     with open_deployment(tmp_path) as deployment:
         lottery = Lottery(deployment)
         assert {pick.row for pick in lottery.random_objects()} == set(lottery.random_frames()) == protected != set()
+
+
+def test_animals_that_the_model_never_finds_are_estimated_from_the_search_alone(tmp_path):
+    write_folder(tmp_path, [shot(10 * index) for index in range(120)])
+    search(tmp_path, {frame: (Missed(Box(60, 80, 20, 20), "jelly"),) * (frame % 2) for frame in range(1, 120, 3)})
+    whole = table_of(tmp_path, "deployment").iloc[0]
+    assert (whole["raw_per_frame"], whole["corrected_per_frame"]) == pytest.approx((0, 0.5), abs=0.04)
+
+
+def test_a_search_that_finds_nothing_widens_the_interval_and_leaves_the_estimate(tmp_path):
+    lights = [Lighting.DAYLIGHT, Lighting.LAMP] * 100
+    write_folder(tmp_path, [shot(10 * index, "jelly", lighting=light) for index, light in enumerate(lights)])
+    label(tmp_path, {(frame, 1): "jelly" for frame in range(1, 201)})
+    search(tmp_path, dict.fromkeys(range(1, 21), ()))
+    whole = table_of(tmp_path, "deployment").iloc[0]
+    assert whole["corrected_per_frame"] == pytest.approx(1, abs=0.005)
+    assert whole["corrected_per_frame_high"] > whole["raw_per_frame_high"] + 0.02

@@ -156,6 +156,7 @@ def test_reviewed_labels_mend_a_shipped_model(tmp_path, start):
     frames(tmp_path / "new", 6, seed=1)
     run("process", tmp_path / "new", "--out", tmp_path / "again", "--model", tmp_path / "model", "--jobs", 1)
     assert list(counts(tmp_path / "again").values()) == [2] * 6
+    assert len(card.trained_on) == len(entries) + sum(map(len, missed.values()))
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,10 @@ class Evidence(NamedTuple):
     marks: pd.DataFrame
     # The rows of the searched frames, each with whether it may validate the model.
     searched: dict[int, bool]
-    skipped_frames: int
 
 
 def evidence_of(labels: RunLabels) -> Evidence:
-    objects, marks, searched, skipped, pictures = [], [], {}, 0, set()
+    objects, marks, searched, pictures = [], [], {}, set()
     for labelled in labels.scenes.values():
         scene = labelled.scene
         # A copy of a picture is known as well as the first, but is no further evidence.
@@ -51,7 +50,6 @@ def evidence_of(labels: RunLabels) -> Evidence:
             searched[scene.row] = is_first and not labelled.search_trained
             names = (labels.for_counting(mark.label or OTHER) for mark in labelled.marks)
             marks += [(scene.row, name) for name in names if name not in (OTHER, UNSURE)]
-        skipped += bool(labelled.search and labelled.search.outcome == "skipped")
     table = pd.DataFrame(objects, columns=list(_OBJECT_COLUMNS)).astype(_OBJECT_COLUMNS)
     marked = pd.DataFrame(marks, columns=["row", "label"]).astype({"row": int})
-    return Evidence(table.assign(band=bands_of(table)), marked, searched, skipped)
+    return Evidence(table.assign(band=bands_of(table)), marked, searched)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincinv
 
 from guard1.logbook.labels import OTHER, UNSURE
 from guard1.shore.deployment import Floats
@@ -43,7 +44,9 @@ def unseen_rates(unseen: Floats, usual: Floats, lights: int, rng: np.random.Gene
     scatter = ((unseen - expected) ** 2).sum() + _USUAL_DISPERSION * _USUAL_DISPERSION_MARKS
     dispersion = max(scatter / (total + _USUAL_DISPERSION_MARKS), 1)
     marks = rng.gamma(total / dispersion, dispersion, usual.shape[1])
-    # The lights share this, or each would add animals that nobody saw.
-    marks += rng.gamma(_LACKING_SHAPE / lights, _LACKING_SCALE * dispersion, len(marks))
+    # Random draws would seldom reach its long tail, so they are evenly spaced. The lights share it, or each would add
+    # animals that nobody saw.
+    levels = (rng.permutation(len(marks)) + 0.5) / len(marks)
+    marks += _LACKING_SCALE * dispersion * gammaincinv(_LACKING_SHAPE / lights, levels)
     ratio = marks / exposure.sum(axis=0)
     return ratio, ratio * even
