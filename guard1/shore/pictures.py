@@ -24,7 +24,10 @@ from guard1.vision.header import BadImageError
 _SHOWN_PX = 1200
 # No image is shrunk to reach this size.
 _ORIGINAL_PX = 1_000_000
-_ENHANCED_GREY, _MAX_GAIN = 100, 5
+# Detail is what differs from the mean of a square of this side.
+_WATER_PX = 120
+_FAINT_GAIN, _MOST_ADDED_GREY = 3, 30
+_DARKEST_WATER_GREY = 45
 
 
 class Photo(NamedTuple):
@@ -119,11 +122,12 @@ def shown_jpeg(sighting: Sighting) -> bytes | None:
 def _enhanced(pixels: Colour) -> Colour:
     """Strengthens what stands out from the water around it. The water keeps its colour."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    reach_px = max(grey.shape) // 3 + 1
+    reach_px = min(max(grey.shape) // 2 + 1, _WATER_PX)
     detail = grey - cv2.blur(grey, (reach_px, reach_px))
-    strongest = max(float(np.quantile(np.abs(detail), 0.995)), 1)
-    gain = np.clip(_ENHANCED_GREY / strongest, 1, _MAX_GAIN)
-    enhanced: Colour = (pixels + (gain - 1) * detail[..., None]).clip(0, 255).astype(np.uint8)
+    # What is plain already gains no more than this, so that a bright thing does not drown a faint one.
+    added = _MOST_ADDED_GREY * np.tanh(detail * _FAINT_GAIN / _MOST_ADDED_GREY)
+    lift = max(_DARKEST_WATER_GREY - float(np.median(grey)), 0)
+    enhanced: Colour = (pixels + (lift + added)[..., None]).clip(0, 255).astype(np.uint8)
     return enhanced
 
 

@@ -45,6 +45,7 @@ def serve(folder):
 def visit(serve, page):
     def go(tab, estimates=False):
         page.clock.install()
+        page.set_viewport_size({"width": 1366, "height": 768})
         if not estimates:
             page.route("**/api/outlook", lambda route: route.abort())
         page.goto(f"{serve()}#{tab}")
@@ -168,9 +169,10 @@ def test_only_a_deliberate_finish_counts_as_a_search(folder, visit, page):
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
-    expect(page.locator("#progress")).to_have_text("1 done, 39 left")
+    expect(page.locator("#progress")).to_have_text("1 done, 39 on offer")
     page.clock.run_for(10)
     settle(page)
+    expect(page.locator("#finish")).to_be_disabled()
     press(page, "1", "Enter")
     expect(page.locator("#message")).to_contain_text("Look at the whole frame")
     page.clock.resume()
@@ -242,7 +244,7 @@ def test_undo_crosses_pages_and_a_reload_keeps_the_place(folder, visit, page):
     first = tiles(page)
     page.focus("text=Random sample")
     press(page, "2", "u", "r", "Enter")
-    expect(page.locator("#progress")).to_have_text("12 done, 68 left")
+    expect(page.locator("#progress")).to_have_text("12 done, 68 on offer")
     assert set(tiles(page)).isdisjoint(first)
     press(page, "1", "z", "z")
     assert saved(page, folder) == {first[0]: LONG_NAME, first[1]: "unsure"}
@@ -266,7 +268,8 @@ def test_a_new_name_is_typed_and_given_to_many_crops_at_once(folder, visit, page
     page.fill("#name", "small fish 1")
     page.click("text=Add")
     expect(page.locator("#keys")).to_contain_text("3small fish 1 (not counted)")
-    press(page, "a")
+    page.locator(".tile").nth(3).click(modifiers=["Shift"])
+    press(page, "3", "a")
     page.locator(".tile").nth(4).click()
     press(page, "3")
     shown = tiles(page)

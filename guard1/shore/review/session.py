@@ -91,8 +91,8 @@ class Session:
             items = answered[max(len(answered) - back * size, 0) : len(answered) - (back - 1) * size]
         elif tab == "groups":
             # This reads many images, so it does not keep a save waiting.
-            alike = most_alike([crop.sighting for crop in crops[:_POOL]])
-            items = [queues.crop_item(crops[place]) for place in alike[:size]] or items
+            alike = most_alike([crop.sighting for crop in crops[:_POOL]], size)
+            items = [queues.crop_item(crops[place]) for place in alike] or items
         return Page(items, back, len(answered), len(frames) + len(crops))
 
     def save(self, changes: Sequence[Change]) -> None:

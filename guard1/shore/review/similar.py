@@ -16,11 +16,15 @@ _RINGS = 6
 _CONTRAST_FLOOR_GREY = 2.0
 
 
-def most_alike(sightings: Sequence[Sighting]) -> list[int]:
-    """The places of those that can be shown: the first of them, and then the others by how much they resemble it."""
+def most_alike(sightings: Sequence[Sighting], number: int) -> list[int]:
+    """The places of so many that can be shown. After the first, each is the one most like any that was taken."""
     looks = {place: look for place, look in enumerate(map(_look, sightings)) if look is not None}
-    first = next(iter(looks.values()), 0)
-    return sorted(looks, key=lambda place: float(((looks[place] - first) ** 2).sum()))
+    distances, taken = dict.fromkeys(looks, np.inf), list[int]()
+    while distances and len(taken) < number:
+        taken.append(nearest := min(distances, key=distances.__getitem__))
+        del distances[nearest]
+        distances = {it: min(far, float(np.linalg.norm(looks[it] - looks[nearest]))) for it, far in distances.items()}
+    return taken
 
 
 @lru_cache(maxsize=1024)

@@ -10,9 +10,9 @@ import * as stage from "./stage.js";
 import * as tiles from "./tiles.js";
 
 const PURPOSES = {
-  frames: "Name each pink box. Drag a box around every gelatinous animal that has none, or only a piece boxed. Then finish.",
+  frames: "Name each pink box. Drag a box around every gelatinous animal that has none, or only a piece boxed. Finish when none is left.",
   random: "These correct the counts, so label every one. A piece of an animal, or a box far larger than it, is other.",
-  groups: "These only teach a model. Click the crops that are alike, or select all, and name them at once.",
+  groups: "These only teach a model. Click the crops that are alike, with Shift for a run of them, and name them at once.",
 };
 const ANIMAL_KEYS = "123456789bdeghijklm";
 // A frame must have been in view for this long, so that a key pressed twice cannot finish it.
@@ -61,10 +61,10 @@ function paint() {
   write("purpose", PURPOSES[tab]);
   const done = page.back || tab === "frames" ? 0 : page.items.filter((item) => item.boxes[0].label).length;
   const earlier = page.back ? `An earlier ${tab === "frames" ? `frame, ${page.items[0].outcome}` : "page"} · ` : "";
-  write("progress", `${earlier}${page.answered + done} done, ${page.waiting - done} left`);
+  write("progress", `${earlier}${page.answered + done} done, ${page.waiting - done} on offer`);
+  tiles.paint();
   paintKeys();
   outlook.paintLead();
-  tiles.paint();
 }
 
 function paintKeys() {
@@ -96,7 +96,7 @@ function actions() {
     { key: "p", text: "previous", run: () => turnTo(tab, page.back + 1) },
     ...only("frames", { key: "s", text: "skip", run: () => concludeFrame("skipped") }),
     tab === "frames"
-      ? { key: "Enter", text: "finish: every animal is boxed", run: finishFrame, id: "finish", disabled: !wasLookedAt() }
+      ? { key: "Enter", text: "finish", run: finishFrame, id: "finish", disabled: !wasLookedAt() }
       : { key: "Enter", text: "next page", run: nextPage },
   ];
 }
@@ -134,6 +134,13 @@ function choose(place, selects) {
   if (!sheet.entries()[place]) return;
   state.cursor = place;
   if (selects && state.tab === "groups" && !state.selected.delete(place)) state.selected.add(place);
+}
+
+// From the current crop to this one.
+function selectUpTo(place) {
+  const [first, last] = [state.cursor ?? place, place].sort((one, other) => one - other);
+  for (let between = first; between <= last; between += 1) state.selected.add(between);
+  state.cursor = place;
 }
 
 const forward = () => turnTo(state.tab, Math.max(state.page.back - 1, 0));
@@ -177,9 +184,12 @@ document.onkeydown = (event) => {
   if (step || zoom || !event.repeat) perform(run);
 };
 
-document.onclick = ({ target }) => {
+document.onclick = ({ target, shiftKey }) => {
   const [tab, tile] = [target.closest("[data-tab]"), target.closest(".tile")];
-  if (tile) perform(() => choose(Number(tile.dataset.place), true));
+  if (tile) {
+    const place = Number(tile.dataset.place);
+    perform(() => (shiftKey && state.tab === "groups" ? selectUpTo(place) : choose(place, true)));
+  }
   if (!tab) return;
   tab.blur();
   turnTo(tab.dataset.tab);

@@ -60,17 +60,16 @@ function fetchView() {
   if (!item) return;
   const { left, top, right, bottom } = stage.getBoundingClientRect();
   const [from, to] = [pixelAt({ clientX: left, clientY: top }), pixelAt({ clientX: right, clientY: bottom })];
-  const box = [...from, to[0] - from[0], to[1] - from[1]];
-  const isWhole = String(box) === String(wholeBox());
-  const image = byId(isWhole ? "whole" : "detail");
+  const box = isZoomed ? [...from, to[0] - from[0], to[1] - from[1]] : wholeBox();
+  const image = byId(isZoomed ? "detail" : "whole");
   const address = `/view/${item.picture}/${box}${isPlain ? "?plain" : ""}`;
-  if (isWhole) byId("detail").hidden = true;
-  if (isWhole && image.getAttribute("src") === address) return;
+  if (!isZoomed) byId("detail").hidden = true;
+  if (!isZoomed && image.getAttribute("src") === address) return;
   image.onload = () => {
     place(image, box);
-    image.hidden = false;
+    image.hidden = image === byId("detail") && !isZoomed;
     write("notice", "");
-    if (isWhole) shownAtMs ??= performance.now();
+    if (image === byId("whole")) shownAtMs ??= performance.now();
     events.dispatchEvent(new Event("shown"));
   };
   image.onerror = () => write("notice", "This frame's image is gone, or cannot be read.", true);
