@@ -4,7 +4,7 @@
 
 The series is composed and counted once. For each seed, a scripted reviewer then searches 60 frames and labels 300 crops
 of another random sample. They accept a box that fits a jelly's body, or all of it with its tentacles.
-With --keep, the pictures, and the counts of each model, are kept for the next time.
+With --keep, the pictures and the counts of each model are kept for the next time.
 """
 
 import argparse
@@ -63,6 +63,7 @@ def trial(counted: Path, animals: dict[str, list], seed: int) -> dict[str, float
         "corrected, over the truth": estimate.value / true,
         "half its width, over its value": (estimate.high - estimate.low) / 2 / estimate.value,
         "the same, as forecast 100 crops earlier": forecast / 2 / estimate.value,
+        "half its width is 15% or less": estimate.high - estimate.low <= 0.3 * estimate.value,
         "its further end, from its value": max(estimate.high / estimate.value - 1, 1 - estimate.low / estimate.value),
     }
 

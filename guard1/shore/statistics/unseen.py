@@ -43,10 +43,11 @@ def unseen_rates(unseen: Floats, usual: Floats, lights: int, rng: np.random.Gene
     # Misses that come several to a frame tell less than their number suggests.
     scatter = ((unseen - expected) ** 2).sum() + _USUAL_DISPERSION * _USUAL_DISPERSION_MARKS
     dispersion = max(scatter / (total + _USUAL_DISPERSION_MARKS), 1)
-    marks = rng.gamma(total / dispersion, dispersion, usual.shape[1])
+    draws = usual.shape[1]
+    marks = rng.gamma(total / dispersion, dispersion, draws)
     # Random draws would seldom reach its long tail, so they are evenly spaced. The lights share it, or each would add
     # animals that nobody saw.
-    levels = (rng.permutation(len(marks)) + 0.5) / len(marks)
+    levels = (rng.permutation(draws) + 0.5) / draws
     marks += _LACKING_SCALE * dispersion * gammaincinv(_LACKING_SHAPE / lights, levels)
     ratio = marks / exposure.sum(axis=0)
     return ratio, ratio * even
