@@ -24,7 +24,7 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH_PX, "height": 800})
         page.goto(Path(scratch, "report.html").as_uri())
-        last = page.locator("#map").bounding_box()
+        last = page.locator("#day-by-hour").bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH_PX, "height": last["y"] + last["height"] + 14}
         picture = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True)))
     picture.save(PICTURE, optimize=True)

@@ -16,7 +16,10 @@ from guard1.logbook.writer import Logbook
 from guard1.mission.state import decode_state
 from guard1.mission.status import read_status
 from guard1.recognition.files import load_model
+from guard1.shore.abundance import Abundance
+from guard1.shore.bins import bin_frames
 from guard1.shore.deployment import open_deployment
+from guard1.shore.objects import found_objects
 from guard1.shore.report import write_report
 from guard1.sim.faults import FAULTS
 from guard1.telemetry.received import read_packets
@@ -116,3 +119,13 @@ def test_a_model_gives_the_same_scores(release):
     model = load_model(release / "cascade.json").model
     scores = model.scorer.score_regions(model.card, features, lambda *_: crops)
     assert (scores.target[0], scores.ensemble[0]) == pytest.approx((0.63219, 0.75000), abs=1e-4)
+
+
+def test_a_log_without_measured_bodies_has_sizes_from_its_boxes_and_outlines():
+    with open_deployment(FIRST / "deployment") as deployment:
+        objects, abundance = found_objects(deployment), Abundance(deployment)
+        biovolume = abundance.biomass(bin_frames(deployment, "deployment"))["biovolume_ml_per_m3"][0]
+    sides = objects[["width_px", "height_px"]]
+    assert objects["body_length_px"].between(sides.max(axis=1) - 1e-9, np.hypot(*sides.T.to_numpy())).all()
+    assert objects["body_width_px"].between(1, sides.min(axis=1) + 1e-9).all()
+    assert biovolume > 0

@@ -20,7 +20,7 @@ from guard1.analysis.archive.survey import Surveyed, survey
 from guard1.analysis.archive.workers import analyse_all
 from guard1.analysis.frame import Analysis
 from guard1.analysis.ordered import OrderedStep, stretch_of
-from guard1.config.reader import with_absolute_path
+from guard1.config.reader import with_absolute_paths
 from guard1.config.schema import Config
 from guard1.config.values import parse_zone
 from guard1.errors import InputError, LogError
@@ -164,7 +164,7 @@ def _copy_recovery(deployment: Path, out: Path) -> None:
     """Otherwise frames from the deck would return, and the clock would be wrong again."""
     source = deployment / RECOVERY_NAME
     if source.is_file() and not (out / RECOVERY_NAME).exists():
-        write_durably(out / RECOVERY_NAME, with_absolute_path(source, "track").encode())
+        write_durably(out / RECOVERY_NAME, with_absolute_paths(source, ("track", "ctd")).encode())
 
 
 def _with_progress(files: list[Surveyed]) -> Iterable[Surveyed]:

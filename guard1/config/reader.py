@@ -40,14 +40,17 @@ def parse_settings(content: bytes, kind: type[S], path: Path) -> S:
     return settings
 
 
-def with_absolute_path(path: Path, key: str) -> str:
-    """The file's text, for use in another folder. `key` is at its top level, and holds a path."""
+def with_absolute_paths(path: Path, keys: tuple[str, ...]) -> str:
+    """The file's text, for use in another folder. Each key is at its top level, and holds a path or a list of them."""
     text = path.read_text("utf-8-sig", errors="replace")
     root = _compose(text.encode(), path)
-    for name, value in root.value if isinstance(root, yaml.MappingNode) else ():
-        if name.value == key and isinstance(value, yaml.ScalarNode) and not _is_null(value):
-            quoted = msgspec.json.encode(str(path.absolute().parent / Path(value.value).expanduser())).decode()
-            return text[: value.start_mark.index] + quoted + text[value.end_mark.index :]
+    values = [value for name, value in root.value if name.value in keys] if isinstance(root, yaml.MappingNode) else []
+    items = [item for value in values for item in (value.value if isinstance(value, yaml.SequenceNode) else [value])]
+    # From the end, so that the places of the earlier ones hold.
+    for item in reversed(items):
+        if isinstance(item, yaml.ScalarNode) and not _is_null(item):
+            quoted = msgspec.json.encode(str(path.absolute().parent / Path(item.value).expanduser())).decode()
+            text = text[: item.start_mark.index] + quoted + text[item.end_mark.index :]
     return text
 
 

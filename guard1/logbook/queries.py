@@ -80,7 +80,8 @@ def frame(log: Log, frame_id: int) -> Frame | None:
 
 def frame_ids(log: Log, sha256: str) -> list[int]:
     """Those of the frames with this content."""
-    query = "SELECT id FROM frames WHERE substr(sha256, 1, 12) = ? AND sha256 = ? ORDER BY id"
+    # Without the plus, SQLite puts the whole hash into the first test, and then has no use for the index.
+    query = "SELECT id FROM frames WHERE substr(sha256, 1, 12) = ? AND +sha256 = ? ORDER BY id"
     return [row[0] for row in log.execute(query, (sha256[:12], sha256))]
 
 

@@ -12,7 +12,6 @@ Query = Callable[..., Cursor]
 # In place of the flags of a frame that is stored but not analysed.
 PENDING = "pending"
 
-_OBJECTS = "SELECT frame_id, number, label, verdict, score, left_px, top_px, width_px, height_px FROM rois"
 # Multiplying by the golden ratio of 2³² scatters the frames evenly.
 _SCATTERED = "frame_id * 2654435769 % 4294967296"
 
@@ -21,6 +20,16 @@ def measure_columns(log: Log, *names: str) -> str:
     """For a SELECT from `rois`. A log of an earlier format has no values for the measures that came later."""
     stored = {column["name"] for column in log.execute("PRAGMA table_info(rois)")}
     return ", ".join(name if name in stored else f"NULL AS {name}" for name in names)
+
+
+def _sizes(log: Log) -> str:
+    """The columns from which an object's length and width follow, in any format."""
+    body = measure_columns(log, "body_length_px", "body_width_px")
+    return f"frame_id, number, width_px, height_px, {body}, minor_px / major_px AS roundness"
+
+
+def _objects(log: Log) -> str:
+    return f"SELECT {_sizes(log)}, label, verdict, score, left_px, top_px FROM rois"
 
 
 def frames(log: Log) -> Cursor:
@@ -51,14 +60,20 @@ def roi(log: Log, frame_id: int, number: int) -> Cursor:
 
 def found_object(log: Log, frame_id: int, number: int) -> Cursor:
     """With the columns of `found_objects`."""
-    return log.execute(f"{_OBJECTS} WHERE frame_id = ? AND number = ?", (frame_id, number))
+    return log.execute(f"{_objects(log)} WHERE frame_id = ? AND number = ?", (frame_id, number))
 
 
 def found_objects(log: Log, counted_share: float, unknown_share: float) -> Cursor:
     """The counted objects of one share of the frames, and the unknown ones of another."""
     chosen = f"verdict = ? AND {_SCATTERED} < ?"
     parameters = (Verdict.COUNTED, counted_share * 2**32, Verdict.UNKNOWN, unknown_share * 2**32)
-    return log.execute(f"{_OBJECTS} WHERE {chosen} OR {chosen}", parameters)
+    return log.execute(f"{_objects(log)} WHERE {chosen} OR {chosen}", parameters)
+
+
+def counted_sizes(log: Log, label: str | None) -> Cursor:
+    """Of the counted objects with that label, or of all."""
+    query = f"SELECT {_sizes(log)} FROM rois WHERE verdict = ? AND label = coalesce(?, label)"
+    return log.execute(query, (Verdict.COUNTED, label))
 
 
 def rejects_by_frame(log: Log, least_score: float) -> Cursor:
@@ -79,15 +94,23 @@ def readings(log: Log, name: str) -> Cursor:
     return log.execute("SELECT time_s, value FROM readings WHERE name = ?", (name,))
 
 
-def readings_by_step(log: Log, step_s: float) -> Cursor:
+def readings_by_step(log: Log, name: str, step_s: float) -> Cursor:
     query = """
-        SELECT name, avg(time_s) AS time_s, avg(value) AS mean, sum(value) AS total FROM readings
-        GROUP BY name, CAST(time_s / ? AS INTEGER)
+        SELECT avg(time_s) AS time_s, avg(value) AS mean FROM readings WHERE name = ?
+        GROUP BY CAST(time_s / ? AS INTEGER)
     """
-    return log.execute(query, (step_s,))
+    return log.execute(query, (name, step_s))
 
 
-def event_kinds(log: Log) -> Cursor:
-    """Each kind, with its number and its last occurrence."""
-    # SQLite takes the other columns from the row that holds the maximum.
-    return log.execute("SELECT kind, count(*) AS number, max(id), time_s, detail FROM events GROUP BY kind")
+def outer_readings(log: Log) -> Cursor:
+    """The times of the first and the last."""
+    return log.execute("SELECT time_s FROM readings WHERE id IN (1, (SELECT max(id) FROM readings))")
+
+
+def events(log: Log) -> Cursor:
+    """`shown_s` keeps the time as the instrument's clock showed it."""
+    return log.execute("SELECT time_s, time_s AS shown_s, kind, detail FROM events ORDER BY id")
+
+
+def flagged_times(log: Log, flag: str) -> Cursor:
+    return log.execute("SELECT time_s FROM frames JOIN results ON frame_id = id WHERE instr(flags, ?)", (flag,))

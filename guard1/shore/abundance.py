@@ -1,28 +1,24 @@
-"""Abundance by time or depth: raw and corrected, per frame and per m³, with 95% intervals."""
+"""Abundance by time or depth, for each taxon: raw and corrected, per frame and per m³, with 95% intervals."""
 
 from enum import IntEnum
-from typing import Literal, get_args
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import gammaincinv
 
 from guard1.errors import InputError
-from guard1.records import TimeSource
-from guard1.shore.deployment import Deployment, Floats, Indices
-from guard1.shore.statistics.correction import DRAWS, Correction, Review
-from guard1.shore.statistics.patchiness import measure_patchiness
+from guard1.shore.bins import Bins, Grouping, bin_frames
+from guard1.shore.deployment import Deployment, Indices
+from guard1.shore.names import carbon_relation
+from guard1.shore.objects import counted_sizes
+from guard1.shore.statistics.composition import Composition
+from guard1.shore.statistics.correction import Review
+from guard1.shore.statistics.estimate import Estimate, interval_columns
+from guard1.shore.statistics.patchiness import Patchiness, measure_patchiness
+from guard1.shore.statistics.sizes import SIZE_CLASSES, Sizes, sizes_of
+from guard1.shore.statistics.tally import KINDS, UNITS, Tally, Unit
 
-Grouping = Literal["hour", "day", "depth", "hour-of-day", "deployment"]
-
-BIN_S = {"hour": 3600, "day": 86400}
-UNITS = ("per_frame", "per_m3")
-# A longer gap, such as a clock that restarts in 1970 leaves, is listed by its first and last bins alone.
-MAX_LISTED_GAP = 2000
-
-_TAILS = (0.025, 0.975)
-_CHUNK_BINS = 4096
+BIOVOLUME, CARBON = "biovolume_ml_per_m3", "carbon_mg_per_m3"
 
 
 class Qartod(IntEnum):
@@ -39,51 +35,104 @@ class Abundance:
     def __init__(self, deployment: Deployment) -> None:
         self.deployment = deployment
         self.review = Review(deployment)
+        self._patchiness: dict[tuple[str | None, bool], Patchiness] = {}
+        self._sizes: dict[str | None, Sizes | None] = {}
+        self._latest: tuple[tuple[object, ...], Tally] | None = None
+
+    @cached_property
+    def composition(self) -> Composition:
+        return Composition(self.deployment, self.review)
+
+    @property
+    def taxa(self) -> list[str]:
+        """Those that have tables of their own: the labels of a model that has several, and the reviewer's names."""
+        return [*self._counted_apart(), *self.composition.taxa]
 
     def table(self, by: Grouping = "day", taxon: str | None = None, depth_bin_m: float = 10) -> pd.DataFrame:
         """One row a bin, for one taxon or for all together. A gap is NaN. docs/abundance.md lists the columns."""
-        if taxon is not None and taxon not in self.deployment.taxa:
-            raise InputError(f"'{taxon}' is not counted here. Use one of: {', '.join(self.deployment.taxa)}.")
-        # A model with one label counts every animal under it, whatever finer names the reviewer used.
-        taxon = taxon if len(self.deployment.taxa) > 1 else None
-        frames = self.deployment.frames
-        table, bin_of = bin_frames(frames, by, depth_bin_m)
-        rows = np.flatnonzero(frames["usable"] & (bin_of >= 0))
-        used, counts, bins = frames.iloc[rows], self.deployment.counts(taxon)[rows], bin_of[rows]
-
-        def total(values: pd.Series | Floats) -> Floats:
-            return np.bincount(bins, values, len(table)).astype(float)
-
-        table["frames"] = np.bincount(bin_of[bin_of >= 0], minlength=len(table))
-        table["usable_frames"] = np.bincount(bins, minlength=len(table))
-        table["doubtful_frames"] = total(used["doubtful"]).astype(int)
-        seen = np.where(table["usable_frames"] > 0, 1, np.nan)
-        table["observed_s"] = total(used["weight_s"])
-        table["volume_m3"] = total(used["volume_m3"]) * seen
-        table["count"] = total(counts) * seen
-        table["unknowns"] = total(used["unknowns"]) * seen
-        table["static"] = total(used["static"]) * seen
-        depths = used["depth_m"].groupby(bins)
-        table["depth_mean_m"], table["depth_min_m"], table["depth_max_m"] = depths.mean(), depths.min(), depths.max()
-
-        share = used["weight_s"].to_numpy() / table["observed_s"].to_numpy()[bins]
-        patchiness = measure_patchiness(frames, self.deployment.counts(taxon), hourly=by in ("hour", "hour-of-day"))
-        dispersion = patchiness.dispersion((table["count"] / table["usable_frames"]).to_numpy())
-        correction = self.review.correction(taxon)
-        covered = seen * np.where(total(~correction.covers[rows]) == 0, 1, np.nan) if correction else seen * np.nan
-        table["status"] = np.select([np.isnan(seen), np.isnan(covered)], ["gap", "unvalidated"], "corrected")
-        table["qartod"] = _qartod(table)
-        for unit, exposure in zip(UNITS, (np.ones(len(rows)), used["volume_m3"].to_numpy()), strict=True):
-            weight = share / exposure
-            raw = total(weight * counts) * seen
-            # What one more independent sighting would add. The variance of the estimate is this times its mean.
-            step = total(weight**2 * exposure) * dispersion
-            table[_columns("raw", unit)] = _raw_interval(raw, step)
-            table[_columns("corrected", unit)] = np.nan
-            if correction and np.isfinite(step).any():
-                weights = sparse.csr_array((np.nan_to_num(weight), (bins, rows)), (len(table), len(frames)))
-                table[_columns("corrected", unit)] = _corrected_interval(weights, correction, step * covered)
+        bins = bin_frames(self.deployment, by, depth_bin_m)
+        tally = self.tally(bins, taxon)
+        table = self.effort(bins, taxon)
+        for unit in UNITS:
+            share = self.share(tally, taxon, unit)
+            for kind in KINDS:
+                table[interval_columns(f"{kind}_{unit}")] = tally.interval(kind, unit, share)
         return table
+
+    def biomass(self, bins: Bins, taxon: str | None = None, *, classes: bool = True) -> pd.DataFrame:
+        """Biovolume, carbon and size classes per m³, with a row for each bin. It has no columns where none is known."""
+        tally, table = self.tally(bins, taxon), pd.DataFrame(index=range(len(bins.keys)))
+        if self.deployment.frames["volume_m3"].isna().all() or not (sizes := self._sizes_of(taxon)):
+            return table
+        per_animal = {BIOVOLUME: sizes.volume_ml(tally)}
+        if relation := carbon_relation(taxon, self.deployment):
+            per_animal[CARBON] = sizes.carbon_mg(tally, relation)
+        animals = tally.best_estimate("per_m3").times(self.share(tally, taxon, "per_m3"))
+        for name, each in per_animal.items():
+            table[interval_columns(name)] = animals.times(each).interval()
+        for name, edges_mm in SIZE_CLASSES.items() if classes else ():
+            table[interval_columns(f"{name}_per_m3")] = animals.times(sizes.class_share(tally, *edges_mm)).interval()
+        # A bin with a light that has no scale holds animals of unknown size.
+        return table.where(pd.Series(tally.total(self.deployment.frames["mm_per_px"].isna()) == 0), axis=0)
+
+    def effort(self, bins: Bins, taxon: str | None = None) -> pd.DataFrame:
+        """The columns of `table` up to `qartod`."""
+        frames, tally, table = self.deployment.frames, self.tally(bins, taxon), bins.table()
+        table["frames"] = np.bincount(bins.of_frames[bins.of_frames >= 0], minlength=len(table))
+        table["usable_frames"] = tally.usable_frames
+        table["doubtful_frames"] = tally.total(frames["doubtful"]).astype(int)
+        table["observed_s"] = tally.total(frames["weight_s"])
+        table["volume_m3"] = tally.total(frames["volume_m3"]) * tally.seen
+        table["count"] = np.nan if self._is_reviewers(taxon) else tally.count
+        table["unknowns"] = tally.total(frames["unknowns"]) * tally.seen
+        table["static"] = tally.total(frames["static"]) * tally.seen
+        depths = frames["depth_m"].iloc[tally.rows].groupby(tally.bins)
+        table["depth_mean_m"], table["depth_min_m"], table["depth_max_m"] = depths.mean(), depths.min(), depths.max()
+        table["status"] = np.select([np.isnan(tally.seen), tally.is_corrected], ["gap", "corrected"], "unvalidated")
+        table["qartod"] = _qartod(table)
+        return table
+
+    def tally(self, bins: Bins, taxon: str | None = None) -> Tally:
+        """For a name of the reviewer's it is the tally of all animals, of which `share` gives that taxon's part."""
+        if taxon is not None and taxon not in self.deployment.taxa and not self._is_reviewers(taxon):
+            names = dict.fromkeys([*self.deployment.taxa, *self.taxa])
+            raise InputError(f"'{taxon}' is not counted here. Use one of: {', '.join(names)}.")
+        # A model with one label counts every animal under it, whatever finer names the reviewer used.
+        taxon = taxon if taxon in self._counted_apart() else None
+        key = taxon, bins.by, len(bins.keys), bins.of_frames.tobytes()
+        if not self._latest or self._latest[0] != key:
+            counts, patchiness = self.deployment.counts(taxon), self._patchiness_of(taxon, bins.by)
+            correction = self.review.correction(taxon)
+            self._latest = key, Tally(self.deployment, bins.of_frames, len(bins.keys), counts, patchiness, correction)
+        return self._latest[1]
+
+    def share(self, tally: Tally, taxon: str | None, unit: Unit) -> Estimate | None:
+        return self.composition.share(taxon, tally, unit) if taxon and self._is_reviewers(taxon) else None
+
+    @cached_property
+    def counted_objects(self) -> pd.DataFrame:
+        return counted_sizes(self.deployment)
+
+    def _counted_apart(self) -> list[str]:
+        return self.deployment.taxa if len(self.deployment.taxa) > 1 else []
+
+    def _is_reviewers(self, taxon: str | None) -> bool:
+        return taxon is not None and taxon not in self.deployment.taxa and taxon in self.composition.taxa
+
+    def _patchiness_of(self, taxon: str | None, by: Grouping) -> Patchiness:
+        key = taxon, by in ("hour", "hour-of-day")
+        if key not in self._patchiness:
+            self._patchiness[key] = measure_patchiness(self.deployment.frames, self.deployment.counts(taxon), key[1])
+        return self._patchiness[key]
+
+    def _sizes_of(self, taxon: str | None) -> Sizes | None:
+        taxon = taxon if taxon is not None and taxon in self.taxa else None
+        if taxon not in self._sizes:
+            is_counted_apart = taxon in self._counted_apart()
+            objects = counted_sizes(self.deployment, taxon) if is_counted_apart else self.counted_objects
+            lingering = self._patchiness_of(taxon if is_counted_apart else None, "hour").lingering
+            self._sizes[taxon] = sizes_of(self.deployment, self.review, objects, taxon, lingering)
+        return self._sizes[taxon]
 
 
 def _qartod(table: pd.DataFrame) -> Indices:
@@ -91,62 +140,3 @@ def _qartod(table: pd.DataFrame) -> Indices:
     good = table["usable_frames"] - table["doubtful_frames"]
     faults = [table["frames"] == 0, table["usable_frames"] == 0, good <= table["frames"] / 2]
     return np.select(faults, [Qartod.MISSING, Qartod.FAIL, Qartod.SUSPECT], Qartod.PASS)
-
-
-def _columns(kind: str, unit: str) -> list[str]:
-    return [f"{kind}_{unit}{end}" for end in ("", "_low", "_high")]
-
-
-def bin_frames(frames: pd.DataFrame, by: Grouping, depth_bin_m: float) -> tuple[pd.DataFrame, Indices]:
-    """The bins, with the empty ones between them, and each frame's bin, which is -1 without a depth or a date."""
-    if by == "deployment":
-        return pd.DataFrame(index=[0]), np.zeros(len(frames), np.intp)
-    time_s = frames["time_s"].where(frames["dated"])
-    of_known_hour_s = time_s.where(frames["time_source"] != TimeSource.DATE_ONLY)
-    # Without any, the report still has its plots, and says what they show.
-    if by != "day" and of_known_hour_s.notna().any():
-        time_s = of_known_hour_s
-    if by == "hour-of-day":
-        return pd.DataFrame({"hour": range(24)}), (time_s // 3600 % 24).fillna(-1).to_numpy(np.intp)
-    if by == "depth":
-        if not 0.01 <= depth_bin_m <= 11000:
-            raise InputError(f"A depth bin of {depth_bin_m} m is not allowed. Give 0.01 to 11000 m.")
-        if frames["depth_m"].isna().all():
-            raise InputError("No frame has a depth. Group by hour or by day, or give metadata.depth_m.")
-        # At the surface a pressure sensor can read a little below zero.
-        index = np.floor(frames["depth_m"].clip(lower=0).to_numpy() / depth_bin_m)
-    elif by in BIN_S:
-        index = time_s.to_numpy() // BIN_S[by]
-    else:
-        raise InputError(f"Cannot group by '{by}'. Use one of: {', '.join(get_args(Grouping))}.")
-    filled = np.unique(index[~np.isnan(index)])
-    stretches = np.split(filled, np.flatnonzero(np.diff(filled) > MAX_LISTED_GAP) + 1)
-    listed = np.concatenate([np.arange(stretch[0] - 1, stretch[-1] + 2) for stretch in stretches])[1:-1]
-    bin_of = np.where(np.isnan(index), -1, np.searchsorted(listed, index))
-    if by == "depth":
-        return pd.DataFrame({"top_m": listed * depth_bin_m, "bottom_m": (listed + 1) * depth_bin_m}), bin_of
-    return pd.DataFrame({"time_s": listed * BIN_S[by]}), bin_of
-
-
-def _raw_interval(raw: Floats, step: Floats) -> Floats:
-    """Jeffreys' interval for the number of independent sightings that the count is worth."""
-    low, high = (step * gammaincinv(raw / step + 0.5, tail) for tail in _TAILS)
-    return np.column_stack([raw, np.minimum(low, raw), high])
-
-
-def _corrected_interval(weights: sparse.csr_array, correction: Correction, step: Floats) -> Floats:
-    """As `_raw_interval`, once for each draw of the correction."""
-    rng = np.random.default_rng(0)
-    objects = (weights @ correction.objects).astype(np.float32)
-    step = step * correction.widening(weights)
-    result = np.full((len(step), 3), np.nan)
-    known = np.flatnonzero(np.isfinite(step))
-    for start in range(0, len(known), _CHUNK_BINS):
-        bins = known[start : start + _CHUNK_BINS]
-        draws = objects[bins] @ correction.animals
-        middle = np.median(draws, axis=1).astype(float)
-        noisy = step[bins, None] * rng.standard_gamma(draws / step[bins, None] + 0.5)
-        noisy.sort(axis=1)
-        low, high = noisy[:, [round(tail * (DRAWS - 1)) for tail in _TAILS]].T
-        result[bins] = np.column_stack([middle, np.minimum(low, middle), np.maximum(high, middle)])
-    return result

@@ -55,7 +55,7 @@ class Deployment:
         self.folder = folder
         self.recovery = recovery = read_recovery(folder, recovery_file)
         stored_labels = read_labels(folder, labels_file, logs)
-        self.additions = [Path(path) for path in (recovery_file, labels_file, recovery.track) if path]
+        self.additions = [Path(path) for path in (recovery_file, labels_file, recovery.track, *recovery.ctd) if path]
         self.logs = logs
         self.generations: list[str] = [queries.generation(log) for log in logs]
         config = deployment_config(folder, logs)
@@ -161,6 +161,11 @@ class Deployment:
         """The labels that were counted, or could have been."""
         counted = (label for taxa in self.frames["taxa"].cat.categories for label in json.loads(taxa))
         return sorted({*counted, *(label for run in self.runs for label in run.model_card.get("targets", ()))})
+
+    def models(self) -> str:
+        """The name and the hash of each model that counted."""
+        named = (f"{run.model_card.get('name', 'model')} (sha256 {run.model_sha256[:12]})" for run in self.runs)
+        return ", ".join(dict.fromkeys(named))
 
     def unexplained_names(self) -> list[str]:
         """Those that the reviewer added without saying whether they are gelatinous, as labels of format 1 could not."""

@@ -17,18 +17,33 @@ SAME_ANIMAL_OVERLAP = 0.25
 def found_objects(deployment: Deployment, about: float = math.inf) -> pd.DataFrame:
     """The counted and the unknown objects of usable frames, in order of time; or `about` so many of each, at random.
 
-    A length is the longer side of the box. `length_mm` is NaN without a scale, and is true only at the median range.
+    `length_mm` and `width_mm` are the body's. They are NaN without a scale, and true only at the median range.
     """
     shares = [float(about / max(deployment.frames[name].sum(), 1)) for name in ("count", "unknowns")]
     return _measured(deployment, deployment.of_usable_frames(shore_queries.found_objects, *shares))
 
 
+def counted_sizes(deployment: Deployment, label: str | None = None) -> pd.DataFrame:
+    """As `found_objects`, for the counted ones, and with little but their sizes."""
+    return _measured(deployment, deployment.of_usable_frames(shore_queries.counted_sizes, label))
+
+
+def biovolume_ml(objects: pd.DataFrame) -> pd.Series:
+    """That of a spheroid which is turned about its length."""
+    return math.pi / 6 * objects["length_mm"] * objects["width_mm"] ** 2 / 1000
+
+
 def without_disowned(deployment: Deployment, objects: pd.DataFrame) -> pd.DataFrame:
     """Without those that the reviewer found to be no gelatinous animal."""
     labels = deployment.labels
-    disowned = {key for key, label in labels.decided().items() if labels.for_counting(label) == OTHER}
-    keys = zip(np.array(deployment.generations)[objects["log"]], objects["frame_id"], objects["number"], strict=True)
-    return objects[np.array([key not in disowned for key in keys], bool)]
+    disowned = [
+        (deployment.generations.index(generation), frame_id, number)
+        for (generation, frame_id, number), label in labels.decided().items()
+        if labels.for_counting(label) == OTHER
+    ]
+    if not disowned:
+        return objects
+    return objects[~pd.MultiIndex.from_frame(objects[["log", "frame_id", "number"]]).isin(disowned)]
 
 
 def found_or_reviewed_objects(deployment: Deployment) -> pd.DataFrame:
@@ -59,6 +74,22 @@ def marked_animals(deployment: Deployment) -> pd.DataFrame:
 def _measured(deployment: Deployment, objects: pd.DataFrame) -> pd.DataFrame:
     for name in ("time_s", "depth_m"):
         objects[name] = deployment.frames[name].to_numpy()[objects["row"]]
-    objects["length_px"] = objects[["width_px", "height_px"]].max(axis=1)
-    objects["length_mm"] = objects["length_px"] * deployment.frames["mm_per_px"].to_numpy()[objects["row"]]
-    return objects
+    length_px, width_px = _axes_in_box_px(objects)
+    objects["body_length_px"] = objects["body_length_px"].astype(float).fillna(length_px)
+    objects["body_width_px"] = objects["body_width_px"].astype(float).fillna(width_px)
+    mm_per_px = deployment.frames["mm_per_px"].to_numpy()[objects["row"]]
+    return objects.assign(
+        length_mm=objects["body_length_px"] * mm_per_px, width_mm=objects["body_width_px"] * mm_per_px
+    )
+
+
+def _axes_in_box_px(objects: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """For a body that was not measured, as in logs of format 1: the ellipse of its outline's shape that fills its box.
+
+    However an ellipse is turned, the squares of its axes add up to those of its box's sides.
+    """
+    width_px, height_px = (objects[name].astype(float).clip(lower=1) for name in ("width_px", "height_px"))
+    roundest = np.minimum(width_px, height_px) / np.maximum(width_px, height_px)
+    roundness = np.fmin(objects["roundness"].astype(float), roundest)
+    length_px = np.sqrt((width_px**2 + height_px**2) / (1 + roundness**2))
+    return length_px, length_px * roundness

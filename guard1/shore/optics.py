@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from guard1.config.site import Calibration, View
 from guard1.records import Lighting
@@ -61,9 +62,8 @@ def calibration_errors(calibration: Calibration, draws: int) -> tuple[Any, Any]:
 
     Every light has the same error, in units of its own doubt, since one method measured them all.
     """
-    near, far, scale = np.random.default_rng(1).standard_normal((3, draws // 2))
-    # Each error comes with its opposite, so that few draws leave no bias.
-    near, far, scale = (np.concatenate([errors, -errors]) for errors in (near, far, scale))
+    rng = np.random.default_rng(1)
+    near, far, scale = (even_normals(draws, rng) for _ in range(3))
     volumes, scales = np.ones((2, len(LIGHTS), draws))
     for index, view in enumerate(getattr(calibration, light) or View() for light in LIGHTS):
         if view.near_m is not None and view.far_m:
@@ -83,3 +83,8 @@ def calibration_errors(calibration: Calibration, draws: int) -> tuple[Any, Any]:
 def _ratios(value: float, sd: float | None, normal: Any) -> Any:
     """Log-normal, so that what must be positive stays so."""
     return np.exp(math.sqrt(math.log1p((sd / value) ** 2)) * normal if sd else 0 * normal)
+
+
+def even_normals(draws: int, rng: np.random.Generator) -> Any:
+    """Evenly spaced quantiles of the normal distribution, in random order. Few draws then leave no bias."""
+    return rng.permutation(ndtri((np.arange(draws) + 0.5) / draws))

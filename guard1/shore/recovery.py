@@ -32,6 +32,21 @@ class TrackColumns(Settings, frozen=True, kw_only=True):
     ignore: tuple[str, ...] = ()
 
 
+class CtdColumns(Settings, frozen=True, kw_only=True):
+    """As `TrackColumns`. A heading may be followed by its unit in brackets, where the table gives none."""
+
+    date: str | None = None
+    time: str | None = None
+    temperature: str | None = None
+    salinity: str | None = None
+    oxygen: str | None = None
+    chlorophyll: str | None = None
+    turbidity: str | None = None
+    depth: str | None = None
+    pressure: str | None = None
+    ignore: tuple[str, ...] = ()
+
+
 class Recovery(Settings, frozen=True, kw_only=True):
     in_water_s: Instant | None = None
     out_of_water_s: Instant | None = None
@@ -40,6 +55,8 @@ class Recovery(Settings, frozen=True, kw_only=True):
     clock_checks: tuple[ClockCheck, ...] = ()
     track: FilePath | None = None
     track_columns: TrackColumns = TrackColumns()
+    ctd: tuple[FilePath, ...] = ()
+    ctd_columns: CtdColumns = CtdColumns()
     calibration: Calibration = Calibration()
     metadata: Metadata = Metadata()
 

@@ -4,6 +4,9 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from guard1 import __version__
+from guard1.shore import wording
+
 # XML allows no way of writing these.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -13,6 +16,9 @@ _ENVIRONMENT = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+)
+_ENVIRONMENT.globals.update(
+    {name: getattr(wording, name) for name in ("counted", "duration", "figure", "when", "whole")}, version=__version__
 )
 
 

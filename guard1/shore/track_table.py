@@ -5,18 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from guard1.config.site import parse_latitude_deg, parse_longitude_deg
-from guard1.config.values import parse_instant_s
 from guard1.errors import InputError
+from guard1.shore import headings
 from guard1.shore.recovery import TrackColumns
 from guard1.tables import Table
 
 # A time, a latitude and a longitude.
 Fix = tuple[float, float, float]
 
-# The headings of each role, as `_plain` spells them.
+# The headings of each role, as `headings.plain` spells them.
 _HEADINGS = {
-    "date": ("date", "utc date", "date utc"),
-    "time": ("time", "utc time", "time utc", "datetime", "date time", "timestamp", "utc"),
+    **headings.TIME_HEADINGS,
     "latitude": ("latitude", "lat", "decimallatitude", "latitude deg", "lat deg"),
     "longitude": ("longitude", "lon", "long", "lng", "decimallongitude", "longitude deg", "lon deg"),
     "latitude side": ("n/s", "ns"),
@@ -26,32 +25,26 @@ _HEADINGS = {
 }
 _SIDES = {"latitude": ("north", "south"), "longitude": ("east", "west")}
 _DEGREES = r"(?:decimal)? ?(?:deg(?:rees?)?|dd|[°º])? ?"
-_TIME_UNIT = re.compile(r"|utc|gmt|z|iso ?8601|(?:yyyy|hh)[ymdhistz:/ ]*")
 _NO_FIX = re.compile(r"|nan|na|n/a|-?99+(?:[.,][09]*)?", re.IGNORECASE)
 # Argo's codes for a bad or a missing position, and what loggers write.
 _BAD_QUALITY = ("3", "4", "9", "v", "no fix", "false")
 # Headings of columns that could change the meaning of the others, and the values with which they do not.
-_QUALIFIERS = re.compile(r"(?:time ?)?zone|tz|(?:utc|gmt|time) offset|datum|.*hemisphere|(?:lat|lon)\w* (?:min|sec)\w*")
-_NEUTRAL = re.compile(r"|utc|gmt|z|[+-]?0+(?::00)?|wgs ?-?84", re.IGNORECASE)
+_QUALIFIERS = re.compile(rf"{headings.ZONE_HEADINGS}|datum|.*hemisphere|(?:lat|lon)\w* (?:min|sec)\w*")
+_NEUTRAL = re.compile(rf"{headings.NEUTRAL_ZONES}|wgs ?-?84", re.IGNORECASE)
 _ARGO_FILE = re.compile(r"(\d{7})_\d+D?\.NC$")
 
 
 def read_fixes(path: Path, given: TrackColumns) -> list[Fix]:
-    roles = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
-    for role in ("date", "time", "latitude", "longitude"):
-        if heading := getattr(given, role):
-            roles = {known: other for known, other in roles.items() if other != role} | {_plain(heading): role}
-    roles |= dict.fromkeys(map(_plain, given.ignore), "ignored")
-    table = Table(path, roles, _plain)
+    named = {role: getattr(given, role) for role in ("date", "time", "latitude", "longitude")}
+    roles = headings.roles_of(_HEADINGS, named, given.ignore)
+    table = Table(path, roles, headings.plain)
     columns = _columns(table.columns, roles, path)
-    rows, units = list(table.rows()), list(map(_unit, table.headings))
+    rows, units = list(table.rows()), list(map(headings.unit_of, table.headings))
     if rows and all(_is_unit(rows[0][1][columns[role]]) for role in _SIDES):
-        units = [_spaced(unit) or old for unit, old in zip(rows.pop(0)[1], units, strict=False)]
+        units = [headings.spaced(unit) or old for unit, old in zip(rows.pop(0)[1], units, strict=False)]
     _refuse_other_meanings(path, table.columns, roles, [cells for _, cells in rows])
     sides = {role: _side(role, units[columns[role]], path) for role in _SIDES}
-    for role in columns.keys() & {"date", "time"}:
-        if not _TIME_UNIT.fullmatch(units[columns[role]]):
-            raise InputError(f"{path} gives its {role} in '{units[columns[role]]}'. Convert it to UTC.")
+    headings.refuse_other_times(path, columns, units)
 
     fixes = []
     for line, cells in rows:
@@ -64,24 +57,10 @@ def read_fixes(path: Path, given: TrackColumns) -> list[Fix]:
                 _angle_deg(cell[role], cell.get(f"{role} side", ""), sides[role], parse)
                 for role, parse in (("latitude", parse_latitude_deg), ("longitude", _any_longitude_deg))
             )
-            fixes.append((_time_s(f"{cell.get('date', '')} {cell.get('time', '')}".strip()), latitude, longitude))
+            fixes.append((headings.time_of_s(cells, columns), latitude, longitude))
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
     return fixes
-
-
-def _spaced(text: str) -> str:
-    return re.sub(r"[\s_-]+", " ", text.lower()).strip(" #")
-
-
-def _plain(heading: str) -> str:
-    """Without its unit: `Latitude (deg N)` is latitude."""
-    return _spaced(re.split(r"[(\[]", heading)[0])
-
-
-def _unit(heading: str) -> str:
-    match = re.search(r"[(\[]([^)\]]*)", heading)
-    return _spaced(match[1]) if match else ""
 
 
 def _is_unit(cell: str) -> bool:
@@ -90,14 +69,7 @@ def _is_unit(cell: str) -> bool:
 
 
 def _columns(names: list[str], roles: dict[str, str], path: Path) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    for column, name in enumerate(names):
-        role = roles.get(name, "ignored")
-        if role != "ignored" and columns.setdefault(role, column) != column:
-            raise InputError(
-                f"{path} has two columns for the {role}: '{names[columns[role]]}' and '{name}'. "
-                "Remove one, or name the right one under track_columns."
-            )
+    columns = headings.columns_of(names, roles, path, "track_columns")
     if not (columns.keys() >= _SIDES.keys() and columns.keys() & {"date", "time"}):
         raise InputError(
             f"{path} has no row of headings with time, latitude and longitude. "
@@ -149,9 +121,3 @@ def _any_longitude_deg(text: str) -> float:
     if (match := re.fullmatch(r"(\d{3}(?:\.\d*)?)E?", text)) and 180 < float(match[1]) <= 360:
         return float(match[1]) - 360
     return parse_longitude_deg(text)
-
-
-def _time_s(text: str) -> float:
-    """Also as Argo writes it, 20260601103000, and as spreadsheets do, 2026/6/1 9:30."""
-    text = re.sub(r"^(\d{8})(\d{6})$", r"\1T\2", text)
-    return parse_instant_s(re.sub(r"(?<![\d.,])(\d)(?!\d)", r"0\1", text))

@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 
 from guard1.files import without_syncs
-from guard1.shore.abundance import BIN_S, Abundance
+from guard1.shore.abundance import Abundance
+from guard1.shore.bins import BIN_S
 from guard1.shore.deployment import open_deployment
 from tests.shore.simulated_log import Sea, review, write_log
 

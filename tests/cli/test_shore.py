@@ -50,3 +50,21 @@ def test_review_serves_until_it_is_interrupted(tmp_path):
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
+
+
+@pytest.mark.parametrize(("command", "name"), [("report", "x.pdf"), ("export --format csv", "x.xlsx")])
+def test_no_file_gets_the_name_of_another_kind(tmp_path, command, name):
+    result = run(*command.split(), write_mooring(tmp_path / "log"), "--out", tmp_path / name)
+    assert result.exit_code == 1
+    assert "a name that ends in" in result.stderr
+    assert not (tmp_path / name).exists()
+
+
+def test_the_report_needs_no_extra(tmp_path):
+    extras = "flask netCDF4 vl_convert matplotlib sklearn joblib torch onnx distributed"
+    without = (
+        f"import sys; sys.modules.update(dict.fromkeys({extras.split()})); import guard1.cli.main as it; it.main()"
+    )
+    arguments = ["report", write_mooring(tmp_path / "log"), "--out", tmp_path / "report.html"]
+    subprocess.run([sys.executable, "-c", without, *arguments], check=True)
+    assert "ctenophora" in (tmp_path / "report.html").read_text()

@@ -46,7 +46,7 @@ def write_folder(folder, shots, config=COMPLETE, targets=("jelly",), generation=
                 box = box_of(number)._replace(left=box_of(number).left + shift_px)
                 cv2.circle(grey, (box.left + 10, box.top + 8), 7, 200 if verdict is Verdict.COUNTED else 80, -1)
                 crop = None if verdict is Verdict.REJECTED else crop_jpeg(grey, box)
-                measures = dict.fromkeys(MEASURE_NAMES, 1.0)
+                measures = dict.fromkeys(MEASURE_NAMES, 1.0) | {"body_length_px": 20, "body_width_px": 15}
                 rois.append(Roi(box=box, label=label, verdict=verdict, score=score, measures=measures, crop_jpeg=crop))
             content = cv2.imencode(".png", grey)[1].tobytes()
             (folder / f"images/{index}.png").write_bytes(content)

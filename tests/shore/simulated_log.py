@@ -12,13 +12,14 @@ from scipy.special import expit, logit
 
 from guard1.config.schema import Config
 from guard1.config.site import Calibration, Metadata, View
-from guard1.logbook.labels import LABELS_NAME, OTHER, Label, Search, append_labels
+from guard1.logbook.labels import LABELS_NAME, OTHER, AnimalName, Label, Search, append_labels
 from guard1.logbook.rows import update_log_row
 from guard1.logbook.totals import rebuild_totals
 from guard1.logbook.writer import Logbook
 from guard1.records import FEATURE_NAMES, Box, Verdict
 from guard1.shore.deployment import open_deployment
 from guard1.shore.statistics.sampling import Lottery
+from tests.shore.simulated_taxa import Community, Population
 
 START_S = 1_798_761_600.0  # 2027-01-01
 DAY_M3, LAMP_M3 = 1.0, 0.5
@@ -60,6 +61,8 @@ class Sea:
     lost_share: float = 0.02
     # Further animals, which the model never outlines: so many for each one that it does.
     unoutlined: float = 0.0
+    # Without one, every animal is a jelly, and all objects are alike in size.
+    community: Community | None = None
 
 
 class Truth(NamedTuple):
@@ -68,6 +71,9 @@ class Truth(NamedTuple):
     # For each frame: its objects up to this number are animals.
     animals: np.ndarray
     unoutlined: np.ndarray
+    # Of the animals in the log, in its order.
+    names: np.ndarray
+    population: Population | None
 
 
 def _red_noise(rng, frames, memory_frames):
@@ -109,14 +115,25 @@ def write_log(folder: Path, sea: Sea, seed: int) -> Truth:
     frame = np.repeat(np.arange(frames), objects)
     number = np.arange(len(frame)) - np.repeat(np.cumsum(objects) - objects, objects) + 1
     is_animal = number <= animals[frame]
-    counted = rng.random(len(frame)) < np.where(is_animal, hit[frame], false_alarm[frame])
+    chance = np.where(is_animal, hit[frame], false_alarm[frame])
+    population, names = None, np.full(is_animal.sum(), "jelly")
+    if community := sea.community:
+        swings = np.array([_slow_noise(rng, frames, community.turnover_days * per_day) for _ in community.kinds])
+        population = Population(community, swings, lamp, (DAY_M3, LAMP_M3), rng)
+        names, *body_px, ease = population.sightings(arrivals, departures, lost)
+        chance[is_animal] = expit(logit(chance[is_animal]) + ease)
+    counted = rng.random(len(frame)) < chance
     score = np.where(counted, 0.5 + rng.beta(1 + is_animal, 1.5) / 2, rng.beta(np.where(is_animal, 1.5, 0.6), 3) / 2)
     counts = np.bincount(frame, counted, frames).astype(int)
     length_px = rng.lognormal(3.6, 0.4, len(frame)).astype(int) + 2
+    width_px = length_px * 3 // 4
+    if population:
+        length_px, width_px = length_px * 0.7, width_px * 0.5
+        length_px[is_animal], width_px[is_animal] = body_px
 
     with Logbook(folder, "instrument") as logbook, logbook.transaction():
         card = {"name": "simulated", "method": "simulated", "labels": ["jelly", "other"], "targets": ["jelly"]}
-        config = Config(calibration=CALIBRATION, metadata=METADATA)
+        config = Config(calibration=population.calibration() if population else CALIBRATION, metadata=METADATA)
         logbook.begin_run(START_S, config, "0" * 64, json.dumps(card).encode())
         update_log_row(logbook.log, generation=f"{seed:016x}")
 
@@ -164,8 +181,10 @@ def write_log(folder: Path, sea: Sea, seed: int) -> Truth:
             weight=1,
             left_px=80 * ((number - 1) % 16),
             top_px=80 * ((number - 1) // 16),
-            width_px=length_px,
-            height_px=length_px * 3 // 4,
+            width_px=np.ceil(length_px).astype(int),
+            height_px=np.ceil(width_px).astype(int),
+            body_length_px=np.where(counted, length_px, None),
+            body_width_px=np.where(counted, width_px, None),
             **dict.fromkeys(FEATURE_NAMES, score),
         )
         insert("readings", time_s=time_s, name="battery_v", value=np.linspace(13, 11.6, frames))
@@ -173,20 +192,29 @@ def write_log(folder: Path, sea: Sea, seed: int) -> Truth:
         insert("readings", time_s=time_s[lamp], name="lamp_on_s", value=1.5)
         insert("events", time_s=time_s[lost], kind="camera-fault", detail="The image was cut short.")
         rebuild_totals(logbook.log)
-    return Truth(time_s, per_m3 * (1 + sea.unoutlined), animals, rng.poisson(expected * sea.unoutlined))
+    return Truth(
+        time_s,
+        per_m3 * (1 + sea.unoutlined),
+        np.where(lost, 0, animals),
+        rng.poisson(expected * sea.unoutlined),
+        names,
+        population,
+    )
 
 
 def review(folder: Path, truth: Truth, objects: int) -> None:
     """Label the first objects that `guard1 review` would offer, without a mistake, and search 40 frames or more."""
     if not objects:
         return
-    entries = []
+    entries = [AnimalName(label=str(name), gelatinous=True) for name in np.unique(truth.names) if name != "jelly"]
+    before = truth.animals.cumsum() - truth.animals
 
     def label(scene, box, name, how="alone"):
         entries.append(Label(sha256=scene.sha256, box=box, label=name, how=how, time_s=START_S))
 
     def name_of(scene, found):
-        return "jelly" if found.number <= truth.animals[scene.row] else OTHER
+        is_animal = found.number <= truth.animals[scene.row]
+        return str(truth.names[before[scene.row] + found.number - 1]) if is_animal else OTHER
 
     with open_deployment(folder) as deployment:
         lottery = Lottery(deployment)

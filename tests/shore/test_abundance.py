@@ -12,7 +12,7 @@ from guard1.config.schema import Config
 from guard1.config.site import Calibration, View
 from guard1.errors import InputError
 from guard1.records import Flag, Lighting, TimeSource
-from guard1.shore.abundance import MAX_LISTED_GAP
+from guard1.shore.bins import MAX_LISTED_GAP
 from guard1.shore.optics import optics
 from guard1.shore.statistics.patchiness import measure_patchiness
 from tests.shore.folders import shot, table_of, write_folder

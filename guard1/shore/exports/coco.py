@@ -57,7 +57,10 @@ def write(request: Request, path: Path) -> None:
     ]
     licence = deployment.metadata.license
     document = {
-        "info": {"description": deployment.metadata.title or "", "version": f"{SOFTWARE}; {request.models()}"},
+        "info": {
+            "description": deployment.metadata.title or "",
+            "version": f"{SOFTWARE}; {request.deployment.models()}",
+        },
         "licenses": [{"id": 1, "name": licence, "url": LICENCE_URLS[licence]}] if licence else [],
         "images": images.to_dict("records"),
         "categories": [{"id": index, "name": label} for index, label in enumerate(labels, 1)],

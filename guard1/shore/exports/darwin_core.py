@@ -13,11 +13,13 @@ from guard1.errors import InputError
 from guard1.logbook.counts_csv import spreadsheet_text
 from guard1.logbook.labels import OTHER
 from guard1.records import Verdict, iso_time
-from guard1.shore.abundance import BIN_S, bin_frames
-from guard1.shore.exports.names import kingdom, lsid, may_overlap, named
+from guard1.shore.abundance import BIOVOLUME, CARBON
+from guard1.shore.bins import BIN_S, bin_frames
 from guard1.shore.exports.request import CREDIT, LICENCE_URLS, SOFTWARE, Request, iso_times
+from guard1.shore.names import kingdom, lsid, may_overlap, named
 from guard1.shore.objects import found_or_reviewed_objects, marked_animals
 from guard1.shore.templating import render
+from guard1.shore.water import WATER
 
 _DWC = "http://rs.tdwg.org/dwc/terms/"
 _OBIS = "http://rs.iobis.org/obis/terms/"
@@ -34,7 +36,7 @@ def write(request: Request, path: Path) -> None:
     by = request.time_grouping()
     request.require(*CREDIT, depth=True, names=True)
     deployment = request.deployment
-    bin_of = bin_frames(deployment.frames, by, request.depth_bin_m)[1]
+    bin_of = bin_frames(deployment, by).of_frames
     objects = pd.concat([found_or_reviewed_objects(deployment), marked_animals(deployment)], ignore_index=True)
     objects["bin"] = bin_of[objects["row"].to_numpy(int)]
     objects["review"] = objects["review"].map(deployment.labels.for_counting)
@@ -50,6 +52,15 @@ def write(request: Request, path: Path) -> None:
         measurements += _quantities(found)
     if table.empty:
         raise InputError(f"{deployment.folder} has no usable frame, and so no event to export.")
+    for label, taxon in request.reviewers_taxa().items():
+        # The reviewer saw few of the bins. To give a quantity for those alone would publish the lucky ones.
+        seen = table[table.index.isin(objects["bin"][objects["review"] == label])]
+        whole = request.table("deployment", label).assign(eventID=deployment.metadata.deployment_id, length_mm=np.nan)
+        seen, whole = (
+            it.assign(occurrenceID=it["eventID"] + f":{label}", present=True, by_human=True) for it in (seen, whole)
+        )
+        occurrences += [_occurrences(request, found, taxon) for found in (whole, seen)]
+        measurements += _quantities(whole, ". Its animals are also in the quantities of the model's label")
     events = _events(request, table, BIN_S[by])
     tables = {
         "event": events,
@@ -134,7 +145,7 @@ def _occurrences(request: Request, found: pd.DataFrame, taxon: Taxon) -> pd.Data
         verbatimIdentification=taxon.label,
         identifiedBy=np.where(found["by_human"], request.deployment.metadata.institution or "", SOFTWARE),
         identificationVerificationStatus=np.where(found["by_human"], "ValidatedByHuman", "PredictedByMachine"),
-        identificationReferences=f"{SOFTWARE}; {request.models()}",
+        identificationReferences=f"{SOFTWARE}; {request.deployment.models()}",
     )
 
 
@@ -144,12 +155,13 @@ def _effort(table: pd.DataFrame) -> list[pd.DataFrame]:
         _measurements(table, "usable_frames", "usable frames"),
         _measurements(table, "doubtful_frames", "usable frames with a quality flag"),
         _measurements(table, "volume_m3", "volume sampled", "m3", "VOLWBSMP"),
+        *(_measurements(table, name, f"mean {it.title.lower()}", it.unit) for name, it in WATER.items()),
     ]
 
 
-def _quantities(found: pd.DataFrame) -> list[pd.DataFrame]:
-    raw = "Unvalidated: not corrected for classifier error"
-    corrected = "Corrected for false and for missed animals, from a random reviewed sample"
+def _quantities(found: pd.DataFrame, addition: str = "") -> list[pd.DataFrame]:
+    raw = f"Unvalidated: not corrected for classifier error{addition}"
+    corrected = f"Corrected for false and for missed animals, from a random reviewed sample{addition}"
     per_m3 = "individuals per m3"
     present = found[found["present"]]
     is_corrected = present["status"] == "corrected"
@@ -158,10 +170,15 @@ def _quantities(found: pd.DataFrame) -> list[pd.DataFrame]:
         _measurements(present, "length_mm", "mean length", "mm", "OBSINDLX", "True only at the median range"),
     ]
     for part, kind, remark in ((present[is_corrected], "corrected", corrected), (present[~is_corrected], "raw", raw)):
-        rows.append(_measurements(part, f"{kind}_per_m3", "abundance", per_m3, "SDBIOL01", remark))
-        for end in ("low", "high"):
-            limit = f"{end} end of the 95% interval of abundance"
-            rows.append(_measurements(part, f"{kind}_per_m3_{end}", limit, per_m3, remark=remark))
+        for column, name, unit, code in (
+            (f"{kind}_per_m3", "abundance", per_m3, "SDBIOL01"),
+            (BIOVOLUME, "biovolume", "mL per m3", ""),
+            (CARBON, "carbon", "mg per m3", ""),
+        ):
+            rows.append(_measurements(part, column, name, unit, code, remark))
+            for end in ("low", "high"):
+                limit = f"{end} end of the 95% interval of {name}"
+                rows.append(_measurements(part, f"{column}_{end}", limit, unit, remark=remark))
     rows.append(_measurements(present, "corrected_per_frame", "abundance per frame", remark=corrected))
     return rows
 
@@ -170,13 +187,13 @@ def _measurements(
     table: pd.DataFrame, column: str, name: str, unit: str = "", code: str = "", remark: str = ""
 ) -> pd.DataFrame:
     vocabulary = "http://vocab.nerc.ac.uk/collection/{}/current/{}/"
-    table = table[table[column].notna()]
+    table = table.reindex(columns=["eventID", "occurrenceID", column]).dropna(subset=column)
     return table[["eventID", "occurrenceID"]].assign(
         measurementType=name,
         measurementTypeID=vocabulary.format("P01", code) if code else "",
         measurementValue=table[column].astype(float),
         measurementUnit=unit,
-        measurementUnitID=vocabulary.format("P06", _UNIT_CODES[unit]) if unit else "",
+        measurementUnitID=vocabulary.format("P06", _UNIT_CODES[unit]) if unit in _UNIT_CODES else "",
         measurementRemarks=remark,
     )
 
@@ -191,6 +208,6 @@ def _eml(request: Request, events: pd.DataFrame) -> str:
         latitudes=events["decimalLatitude"],
         longitudes=events["decimalLongitude"],
         dates=[moment[:10] for moment in events["eventDate"].iloc[0].split("/")],
-        taxa=request.named_taxa().values(),
-        method=f"{SOFTWARE}; {request.models()}",
+        taxa=(request.named_taxa() | request.reviewers_taxa()).values(),
+        method=f"{SOFTWARE}; {request.deployment.models()}",
     )

@@ -11,8 +11,8 @@ from guard1.logbook import shore_queries
 from guard1.logbook.counts_csv import spreadsheet_text
 from guard1.logbook.labels import OTHER
 from guard1.records import MEASURE_NAMES, Verdict
-from guard1.shore.exports.names import named
 from guard1.shore.exports.request import SOFTWARE, Request
+from guard1.shore.names import named
 from guard1.shore.objects import BOX_COLUMNS, found_or_reviewed_objects
 from guard1.shore.optics import LIGHTS
 from guard1.shore.pictures import cut_jpeg, sighting_of, stored_jpeg
@@ -26,6 +26,7 @@ def write(request: Request, path: Path) -> None:
     request.require("deployment_id")
     deployment = request.deployment
     objects = found_or_reviewed_objects(deployment)
+    measures = [name for name in MEASURE_NAMES if name not in objects]
     with ZipFile(path, "w") as archive:
         pictured = {}
         for index, log, frame_id, row, number in objects[["log", "frame_id", "row", "number"]].itertuples():
@@ -34,14 +35,14 @@ def write(request: Request, path: Path) -> None:
                 name = f"{deployment.generations[log][:8]}_{frame_id:07d}_{number}"
                 archive.writestr(f"{name}.jpg", jpeg)
                 (roi,) = deployment.lookup(row, shore_queries.roi, number)
-                pictured[index] = (name, *(roi.get(measure) for measure in MEASURE_NAMES))
+                pictured[index] = (name, *(roi.get(measure) for measure in measures))
         if not pictured:
             raise InputError(
                 f"{deployment.folder} holds no picture of a counted, unknown or reviewed object to export."
             )
         if lost := len(objects) - len(pictured):
             request.notes.append(f"{lost} objects are left out, because neither their crop nor their frame is there.")
-        extra = pd.DataFrame.from_dict(pictured, orient="index", columns=["name", *MEASURE_NAMES])
+        extra = pd.DataFrame.from_dict(pictured, orient="index", columns=["name", *measures])
         table = _table(request, objects.join(extra, how="inner").reset_index(drop=True))
         archive.writestr(_TABLE_NAME, _tsv(table).encode("utf-8-sig"), ZIP_DEFLATED)
 
@@ -82,7 +83,7 @@ def _table(request: Request, objects: pd.DataFrame) -> pd.DataFrame:
             **{f"object_{name}": objects[name] for name in ("label", "verdict", "review")},
             **{
                 f"object_{name}": objects[name].astype(float)
-                for name in ("score", "length_mm", *BOX_COLUMNS, *MEASURE_NAMES)
+                for name in ("score", "length_mm", "width_mm", *BOX_COLUMNS, *MEASURE_NAMES)
             },
             "sample_id": sample,
             "sample_title": deployment.metadata.title or "",
@@ -95,7 +96,7 @@ def _table(request: Request, objects: pd.DataFrame) -> pd.DataFrame:
             "acq_volume_m3": effort["size"] * effort["mean"],
             "process_id": sample + "_" + light,
             "process_software": SOFTWARE,
-            "process_model": request.models(),
+            "process_model": request.deployment.models(),
         }
     )
 

@@ -10,16 +10,19 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
-from guard1.config.sensors import QUANTITIES
 from guard1.records import iso_time
-from guard1.shore.abundance import BIN_S, UNITS, Qartod
-from guard1.shore.exports.names import lsid
+from guard1.shore.abundance import BIOVOLUME, CARBON, Qartod
+from guard1.shore.bins import BIN_S
 from guard1.shore.exports.request import CREDIT, SOFTWARE, Request
+from guard1.shore.names import lsid
 from guard1.shore.statistics.correction import Review
+from guard1.shore.statistics.tally import UNITS
+from guard1.shore.water import WATER
 
 _CONCENTRATION = "number_concentration_of_biological_taxon_in_sea_water"
 _PLACE = "time latitude longitude depth deployment"
 _STATUSES = ("gap", "unvalidated", "corrected")
+_BIOMASS = {BIOVOLUME: ("biovolume", "ml m-3"), CARBON: ("carbon", "mg m-3")}
 _EFFORT = {
     "frames": ("frames taken", "1"),
     "usable_frames": ("frames with a count", "1"),
@@ -27,6 +30,7 @@ _EFFORT = {
     "observed_s": ("time that the usable frames stand for", "s"),
     "volume_m3": ("volume imaged in the usable frames", "m3"),
     "static": ("sightings set aside because the object did not move", "1"),
+    "day_share": ("share of the usable frames that were taken between sunrise and sunset", "1"),
     "depth_min_m": ("least depth of a usable frame", "m"),
     "depth_max_m": ("greatest depth of a usable frame", "m"),
 }
@@ -35,7 +39,7 @@ _EFFORT = {
 def write(request: Request, path: Path) -> None:
     by = request.time_grouping()
     request.require(*CREDIT, depth=True, names=True)
-    taxa = request.named_taxa()
+    taxa = request.named_taxa() | request.reviewers_taxa()
     tables = [request.table(by, label) for label in taxa]
     with netCDF4.Dataset(path, "w") as dataset:
         dataset.createDimension("taxon", len(taxa))
@@ -46,7 +50,7 @@ def write(request: Request, path: Path) -> None:
         _add(dataset, "taxon_name", names, "taxon", long_name="scientific name", standard_name="biological_taxon_name")
         lsids = list(map(lsid, taxa.values()))
         _add(dataset, "taxon_lsid", lsids, "taxon", long_name="WoRMS identifier", standard_name="biological_taxon_lsid")
-        _add(dataset, "taxon_label", list(taxa), "taxon", long_name="the model's label")
+        _add(dataset, "taxon_label", list(taxa), "taxon", long_name="the label of the model or the reviewer")
         _add_effort(dataset, tables[0])
         _add_quantities(dataset, tables[0])
         _add_abundance(dataset, tables)
@@ -107,7 +111,7 @@ def _add_coordinates(dataset: Any, request: Request, table: pd.DataFrame, bin_s:
 
 
 def _add_quantities(dataset: Any, table: pd.DataFrame) -> None:
-    for name, quantity in QUANTITIES.items():
+    for name, quantity in WATER.items():
         if name in table:
             _add(
                 dataset,
@@ -155,22 +159,25 @@ def _add_effort(dataset: Any, table: pd.DataFrame) -> None:
 
 def _add_abundance(dataset: Any, tables: list[pd.DataFrame]) -> None:
     def add(name: str, **attributes: str) -> None:
-        values = np.array([table[name] for table in tables], float)
+        values = np.array([table.get(name, np.full(len(table), np.nan)) for table in tables], float)
         _add(dataset, name, values, "taxon", "time", coordinates=f"{_PLACE} taxon_name taxon_lsid", **attributes)
 
     measured = {"coverage_content_type": "physicalMeasurement"}
     flags = "qartod status usable_frames"
     add("count", long_name="raw count", units="1", cell_methods="time: sum", ancillary_variables=flags, **measured)
-    for kind in ("raw", "corrected"):
-        for unit, words, units in zip(UNITS, ("per frame", "per cubic metre"), ("1", "m-3"), strict=True):
-            name, meaning = f"{kind}_{unit}", f"{kind} abundance, in individuals {words}"
-            if (kind == "raw" and unit == "per_frame") or tables[0][name].notna().any():
-                standard = {"standard_name": _CONCENTRATION} if unit == "per_m3" else {}
-                ancillary = {"ancillary_variables": f"{name}_low {name}_high {flags}", "cell_methods": "time: mean"}
-                add(name, long_name=meaning, units=units, **ancillary, **standard, **measured)
-                for end in ("low", "high"):
-                    limit = f"{end} end of the 95% interval of {meaning}"
-                    add(f"{name}_{end}", long_name=limit, units=units, coverage_content_type="qualityInformation")
+    estimates = {
+        f"{kind}_{unit}": (f"{kind} abundance, in individuals {words}", units)
+        for kind in ("raw", "corrected")
+        for unit, words, units in zip(UNITS, ("per frame", "per cubic metre"), ("1", "m-3"), strict=True)
+    }
+    for name, (meaning, units) in (estimates | _BIOMASS).items():
+        if name == "raw_per_frame" or any(name in table and table[name].notna().any() for table in tables):
+            standard = {"standard_name": _CONCENTRATION} if units == "m-3" else {}
+            ancillary = {"ancillary_variables": f"{name}_low {name}_high {flags}", "cell_methods": "time: mean"}
+            add(name, long_name=meaning, units=units, **ancillary, **standard, **measured)
+            for end in ("low", "high"):
+                limit = f"{end} end of the 95% interval of {meaning}"
+                add(f"{name}_{end}", long_name=limit, units=units, coverage_content_type="qualityInformation")
 
 
 def _processing_level(review: Review) -> str:
@@ -195,11 +202,12 @@ def _description(request: Request) -> dict[str, Any]:
         "creator_name": metadata.contact_name,
         "creator_email": metadata.contact_email,
         "license": metadata.license,
-        "source": f"Autonomous underwater camera; {SOFTWARE}; {request.models()}",
+        "source": f"Autonomous underwater camera; {SOFTWARE}; {request.deployment.models()}",
         "history": f"{created} written by {SOFTWARE}",
         "date_created": created,
         "processing_level": _processing_level(request.abundance.review),
-        "comment": "A raw interval covers counting noise and patchiness, and a corrected one wrong and missed animals.",
+        "comment": "A raw interval covers counting noise and patchiness, and a corrected one wrong and missed animals. "
+        "A taxon without a count was named by the reviewer, and its animals are also among those of the other taxa.",
         "standard_name_vocabulary": "CF Standard Name Table v93",
         "guard1_settings": json.dumps([run.config for run in deployment.runs]),
         "guard1_recovery": msgspec.json.encode(deployment.recovery).decode(),

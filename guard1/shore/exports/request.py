@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from guard1 import __version__
-from guard1.config.sensors import QUANTITIES
 from guard1.config.site import Taxon
 from guard1.errors import InputError
 from guard1.logbook.schema import RECOVERY_NAME
 from guard1.records import TimeSource
-from guard1.shore.abundance import BIN_S, Abundance, Grouping
+from guard1.shore.abundance import Abundance
+from guard1.shore.bins import BIN_S, Grouping, bin_frames
 from guard1.shore.deployment import Deployment
-from guard1.shore.exports.names import named
+from guard1.shore.names import named
+from guard1.shore.outages import Outages
+from guard1.shore.statistics.composition import UNNAMED
+from guard1.shore.water import Water
+from guard1.shore.wording import counted, when
 
 SOFTWARE = f"guard1 {__version__}"
 CREDIT = ("deployment_id", "title", "summary", "institution", "contact_name", "contact_email", "license")
@@ -42,15 +46,29 @@ class Request:
     def abundance(self) -> Abundance:
         return Abundance(self.deployment)
 
-    def table(self, by: Grouping, taxon: str | None) -> pd.DataFrame:
-        """Abundance, with the position at the middle of each bin of time."""
+    @cached_property
+    def water(self) -> Water:
+        return Water(self.deployment)
+
+    @cached_property
+    def outages(self) -> Outages:
+        return Outages(self.deployment)
+
+    def table(self, by: Grouping, taxon: str | None, *, classes: bool = False) -> pd.DataFrame:
+        """Abundance, biomass and the water, with the position at the middle of each bin of time."""
+        bins = bin_frames(self.deployment, by, self.depth_bin_m)
         table = self.abundance.table(by, taxon, self.depth_bin_m)
         if by in BIN_S:
             table["latitude"], table["longitude"] = self.deployment.position(table["time_s"].to_numpy() + BIN_S[by] / 2)
-            self._add_quantities(table, BIN_S[by])
+        table = table.join([self.water.means(bins), self.abundance.biomass(bins, taxon, classes=classes)])
+        self.notes += self.water.notes
+        if stop := self.outages.stop:
+            self.notes.append(f"Counting stopped early, on {when(stop.start_s)}. {stop.cause}.")
+        if by == "depth" and (without := (self.deployment.frames["usable"] & (bins.of_frames < 0)).sum()):
+            self.notes.append(f"{counted(without, 'usable frame', 'has', 'have')} no depth, and so no bin.")
         if (table["status"] == "unvalidated").any():
             self.notes.append(f"Counts are marked as unvalidated. {self.abundance.review.advice()}")
-        if by in (*BIN_S, "hour-of-day"):
+        if by in (*BIN_S, "hour-of-day", "day-night"):
             self.check_times(hourly=by != "day")
         if uncalibrated := self.deployment.uncalibrated():
             self.notes.append(f"For individuals per m³, add {' and '.join(uncalibrated)} to {self.where()}.")
@@ -63,13 +81,17 @@ class Request:
         if hourly and (days := (dated["time_source"] == TimeSource.DATE_ONLY).sum()):
             if days == len(dated):
                 raise InputError("The frames have a date in their names, but no time of day. Use --by day.")
-            self.notes.append(f"{days} frames have no time of day, and are left out. They are in the export --by day.")
+            self.notes.append(
+                f"{counted(days, 'frame', 'has', 'have')} no time of day, and so a bin only in the export --by day."
+            )
         if (dated["time_source"] == TimeSource.UNTRUSTED_CLOCK).all() and dated["time_s"].min() < _RESET_BEFORE_S:
             raise InputError(f"The clock was never set, so no date is right. Add clock_checks to {self.where()}.")
         if undated := len(frames) - len(dated):
-            self.notes.append(f"{undated} frames have a time that cannot be right, so no date is given for them.")
+            self.notes.append(
+                f"{counted(undated, 'frame', 'has', 'have')} a time that cannot be right, and so no date."
+            )
         if untrusted := (~dated["time_trusted"]).sum():
-            self.notes.append(f"Check the dates: {untrusted} frames have no trusted time of their own.")
+            self.notes.append(f"Check the dates: {counted(untrusted, 'frame', 'has', 'have')} no trusted time.")
 
     def times(self, rows: pd.Series) -> pd.Series:
         """Of those frames, in ISO 8601. It is a date alone where that is all that is known, and empty where less is."""
@@ -77,13 +99,6 @@ class Request:
         frames = self.deployment.frames.iloc[rows].set_axis(rows.index)
         times = iso_times(frames["time_s"])
         return times.where(frames["time_source"] != TimeSource.DATE_ONLY, times.str[:10]).where(frames["dated"], "")
-
-    def _add_quantities(self, table: pd.DataFrame, bin_s: int) -> None:
-        """The mean, in each bin, of whatever the sensors measured of the water."""
-        for name, quantity in QUANTITIES.items():
-            if quantity.cf_name and len(readings := self.deployment.readings(name)):
-                means = readings["value"].groupby(readings["time_s"] // bin_s * bin_s).mean()
-                table[name] = table["time_s"].map(means)
 
     def time_grouping(self) -> Literal["hour", "day"]:
         if self.by == "hour" or self.by == "day":
@@ -120,11 +135,14 @@ class Request:
         ]
         return {label: taxon for label, taxon in taxa.items() if label not in unused} or taxa
 
-    def models(self) -> str:
-        cards = (
-            f"{run.model_card.get('name', 'model')} (sha256 {run.model_sha256[:12]})" for run in self.deployment.runs
-        )
-        return ", ".join(dict.fromkeys(cards))
+    def reviewers_taxa(self) -> dict[str, Taxon]:
+        """The names that only the reviewer used. Their animals are also in the counts of the model's label."""
+        labels = [label for label in self.abundance.composition.taxa if label != UNNAMED]
+        taxa = {label: taxon for label in labels if (taxon := named(label, self.deployment.metadata))}
+        if unknown := [label for label in labels if label not in taxa]:
+            mend = f"Give each a scientific_name under metadata, taxa in {self.where()}."
+            self.notes.append(f"These have no abundance of their own here: {', '.join(unknown)}. {mend}")
+        return taxa
 
     def where(self) -> str:
         return f"{self.deployment.folder / RECOVERY_NAME} (or a file given with --recovery)"

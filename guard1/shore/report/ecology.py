@@ -1,144 +1,267 @@
-"""The report's figures about the animals."""
+"""The report's figures and tables about the animals."""
 
-import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 
-from guard1.records import iso_time
-from guard1.shore.abundance import BIN_S, Abundance, Grouping
-from guard1.shore.deployment import Deployment
+from guard1.shore.abundance import BIOVOLUME, CARBON, Abundance, Qartod
+from guard1.shore.bins import BIN_S, Bins, Grouping, bin_frames
+from guard1.shore.comparison import common_unit
+from guard1.shore.deployment import Floats
+from guard1.shore.names import named
+from guard1.shore.objects import without_disowned
 from guard1.shore.optics import LIGHTS
-from guard1.shore.report.plot import Axis, Plot, figure, flipped, hour_axis, number_axis, time_axis
+from guard1.shore.outages import Span
+from guard1.shore.report import curves
+from guard1.shore.report.axes import Axis, hour_axis, number_axis
+from guard1.shore.report.day_map import day_by_hour
+from guard1.shore.report.plot import Figure, Plot
+from guard1.shore.statistics.estimate import interval_columns
+from guard1.shore.statistics.sizes import SIZE_CLASSES
+from guard1.shore.statistics.tally import Unit
+from guard1.shore.sun import has_position, is_day
+from guard1.shore.water import WATER, Water
+from guard1.shore.wording import counted, figure, when
 
-WIDE, HALF = 1060, 500
-MAP_COLOURS = ((12, 35, 64), (17, 92, 122), (24, 158, 155), (133, 214, 160), (250, 240, 150))
-GAP_COLOUR = (228, 232, 236)
-
+UNIT_NAMES = {"per_m3": "per m³", "per_frame": "per frame"}
 _HOURLY_DAYS = 10
-_MAP_COLUMNS = 500
 _MAX_TIPS = 400
+_PLOTTED_TAXA = 8
+_ENDS = ["best", "low", "high"]
+_BIOMASS_TITLES = {BIOVOLUME: "Biovolume, mL per m³", CARBON: "Carbon, mg per m³"}
 
 
-class Span(NamedTuple):
-    start_s: float
-    end_s: float
+def grouping_for(span: Span) -> Grouping:
+    return "hour" if span.end_s - span.start_s <= _HOURLY_DAYS * 86400 else "day"
 
 
-def plotted_span(deployment: Deployment) -> Span:
-    """Whole hours."""
-    time_s = deployment.frames["time_s"][deployment.frames["dated"]]
-    return Span(time_s.min() // 3600 * 3600, time_s.max() // 3600 * 3600 + 3600)
+def best_table(abundance: Abundance, bins: Bins, taxon: str | None, unit: Unit) -> pd.DataFrame:
+    """`best`, `low` and `high` are corrected where the review allows, and raw elsewhere."""
+    table, tally = abundance.effort(bins, taxon), abundance.tally(bins, taxon)
+    share = abundance.share(tally, taxon, unit)
+    raw = tally.interval("raw", unit, share)
+    table[_ENDS] = np.where(tally.is_corrected[:, None], tally.interval("corrected", unit, share), raw)
+    # The model never named the reviewer's taxa, so they have no count to show beside the corrected one.
+    return table if share else table.assign(raw=raw[:, 0])
+
+
+def numbers_of(table: pd.DataFrame, name: str, unit: str = "") -> pd.DataFrame:
+    """What a figure shows, under headings that say what it is."""
+    table = table.drop(columns=["observed_s", "unknowns", "static", "depth_min_m", "depth_max_m"], errors="ignore")
+    return table.rename(columns=dict(zip(_ENDS, interval_columns(name), strict=True)) | {"raw": f"raw_{unit}"})
 
 
 class Ecology:
     def __init__(self, abundance: Abundance, span: Span, depth_bin_m: float) -> None:
-        self._abundance, self._span, self._depth_bin_m = abundance, span, depth_bin_m
-        deployment = abundance.deployment
-        per_m3 = deployment.frames["usable"].any() and not deployment.uncalibrated()
-        self._unit, self.unit = ("per_m3", "per m³") if per_m3 else ("per_frame", "per frame")
-        self.by: Grouping = "hour" if span.end_s - span.start_s <= _HOURLY_DAYS * 86400 else "day"
-        self.corrected = bool(abundance.review.lights)
+        self._abundance, self._span, self.depth_bin_m = abundance, span, depth_bin_m
+        self._deployment = deployment = abundance.deployment
+        self.water = Water(deployment)
+        self._unit = common_unit(deployment)
+        self.unit, self.by = UNIT_NAMES[self._unit], grouping_for(span)
+        self._title = f"Individuals {self.unit}"
+        self._bins, self._whole_bins = bin_frames(deployment, self.by), bin_frames(deployment, "deployment")
+        bin_s = BIN_S[self.by]
+        self._edges_s = self._bins.keys * bin_s, (self._bins.keys + 1) * bin_s
+        self._time_axis = curves.dated_axis(span.start_s // bin_s * bin_s, -(-span.end_s // bin_s) * bin_s)
+        self.whole = self._table(self._whole_bins, sizes=True, classes=True).iloc[0]
+        self.series = self._table(self._bins, sizes=True)
 
-    def table(self, by: Grouping, taxon: str | None = None) -> pd.DataFrame:
-        """`best`, `low` and `high` are corrected where the review allows, and raw elsewhere."""
-        table = self._abundance.table(by, taxon, self._depth_bin_m)
-        table["raw"] = table[f"raw_{self._unit}"]
-        for name, end in (("best", ""), ("low", "_low"), ("high", "_high")):
-            table[name] = table[f"corrected_{self._unit}{end}"].fillna(table[f"raw_{self._unit}{end}"])
-        if by in BIN_S:
-            return table[(table["time_s"] + BIN_S[by] > self._span.start_s) & (table["time_s"] < self._span.end_s)]
-        return table
+    def _table(
+        self, bins: Bins, taxon: str | None = None, *, sizes: bool = False, classes: bool = False
+    ) -> pd.DataFrame:
+        table = best_table(self._abundance, bins, taxon, self._unit)
+        is_sized = sizes and self._unit == "per_m3"
+        return table.join(self._abundance.biomass(bins, taxon, classes=classes)) if is_sized else table
 
-    def series(self, table: pd.DataFrame, width: int, height: int) -> Markup:
-        bin_s, start_s = BIN_S[self.by], table["time_s"]
-        x = time_axis(start_s.iloc[0], start_s.iloc[-1] + bin_s, width // 110)
-        plot = Plot("Abundance over time", x, self._axis(table), width, height)
-        # A long gap is listed by its ends alone, so each is shaded up to the next row.
-        gap = table["status"] == "gap"
-        plot.boxes(start_s[gap], start_s.shift(-1).fillna(x.end)[gap], 0, np.inf, "gap")
-        self._draw(plot, table, start_s + bin_s / 2)
-        if len(table) <= _MAX_TIPS:
-            plot.tips(start_s, start_s + bin_s, [self._tip(row) for row in table.itertuples()])
-        return plot.svg()
+    def _numbers(self, table: pd.DataFrame) -> pd.DataFrame:
+        table = table.drop(columns=table.filter(regex=f"^{BIOVOLUME}|^{CARBON}").columns)
+        return numbers_of(table, f"individuals_{self._unit}", self._unit)
 
-    def daily_cycle(self) -> Markup:
-        table = self.table("hour-of-day")
-        plot = Plot("Abundance by hour of the day", hour_axis(6), self._axis(table), HALF, 250)
-        frames = self._abundance.deployment.frames
-        lit = (frames["light"] == LIGHTS.index("lamp")).groupby(frames["time_s"] // 3600 % 24).mean()
-        night = lit.index[lit > 0.5]
-        plot.boxes(night, night + 1, 0, np.inf, "night")
-        self._draw(plot, table, table["hour"] + 0.5)
-        return plot.svg()
+    def figures(self) -> dict[str, Figure]:
+        """In the order of the page. A float's first is its profile."""
+        deployment = self._deployment
+        made = [
+            self._depth_profile() if deployment.is_profiling else None,
+            self._over_time(),
+            day_by_hour(self._abundance, self._span, self._unit, self.unit, days_are_rows=self.by == "hour"),
+            self._daily_cycle()
+            if np.ptp(deployment.frames["time_s"][deployment.frames["dated"]]) > 25 * 3600
+            else None,
+            self._taxa_over_time(),
+            self._biomass(),
+            self._lengths(),
+        ]
+        return {each.name: each for each in made if each}
 
-    def depth_profile(self) -> Markup:
-        table = self.table("depth")
-        depth = flipped(number_axis(table["top_m"].min(), table["bottom_m"].max(), "Depth, m", 5))
-        plot = Plot("Abundance by depth", self._axis(table), depth, HALF, 340)
-        self._draw(plot, table, (table["top_m"] + table["bottom_m"]) / 2, upright=True)
-        return plot.svg()
+    def peak(self) -> tuple[Any, bool]:
+        """The highest bin of those that were well observed, if any; and whether one of the others is higher."""
+        series = self.series
+        usual = series["usable_frames"][series["usable_frames"] > 0].median()
+        sound = series[
+            (series["qartod"] == Qartod.PASS) & (series["usable_frames"] >= usual / 2) & (series["best"] > 0)
+        ]
+        peak = sound.loc[sound["best"].idxmax()] if len(sound) else None
+        return peak, bool(series["best"].max() > (0 if peak is None else peak["best"]))
 
-    def day_by_hour(self, hourly: pd.DataFrame, width: int) -> tuple[Markup, str]:
-        """The map, and the value of its brightest colour."""
-        day = hourly["time_s"].to_numpy() // 86400
-        days = int(day[-1] - day[0]) + 1
-        merged = math.ceil(days / _MAP_COLUMNS)
-        columns = math.ceil(days / merged)
-        cells = hourly["best"].groupby([hourly["time_s"] // 3600 % 24, (day - day[0]) // merged]).mean()
-        values = cells.unstack().reindex(index=range(24), columns=range(columns)).to_numpy()
-        top = cells[cells > 0].quantile(0.98) if (cells > 0).any() else 1.0
-        # The square root keeps quiet seasons readable beside a bloom.
-        level, stops = np.sqrt(np.nan_to_num(values) / top), np.linspace(0, 1, len(MAP_COLOURS))
-        rgb = np.dstack([np.interp(level, stops, channel) for channel in zip(*MAP_COLOURS, strict=True)])
-        rgb[np.isnan(values)] = GAP_COLOUR
-        dates = time_axis(day[0] * 86400, (day[0] + columns * merged) * 86400, width // 110, min_step_s=86400)
-        name = "Abundance by day and hour"
+    def day_and_night(self) -> pd.DataFrame | None:
+        if not has_position(self._deployment):
+            return None
+        table = self._table(bin_frames(self._deployment, "day-night"))
+        return table if (table["status"] != "gap").all() else None
+
+    @cached_property
+    def taxa(self) -> list[dict[str, Any]]:
+        """The commonest first."""
+        abundance, metadata = self._abundance, self._deployment.metadata
+        taxa = [
+            {
+                "name": taxon,
+                "scientific_name": known.scientific_name if (known := named(taxon, metadata)) else "",
+                "labelled": abundance.composition.labelled.get(taxon, 0),
+                "whole": self._table(self._whole_bins, taxon, sizes=True).iloc[0],
+                "series": self._table(self._bins, taxon, sizes=True),
+            }
+            for taxon in abundance.taxa
+        ]
+        return sorted(taxa, key=lambda taxon: -taxon["whole"]["best"])
+
+    def size_classes(self) -> Iterator[tuple[str, str]]:
+        """The words for each, and its column."""
+        for name, (low, high) in SIZE_CLASSES.items():
+            if f"{name}_per_m3" in self.whole:
+                label = f"under {high}" if not low else f"over {low}" if high == np.inf else f"{low} to {high}"
+                yield label, f"{name}_per_m3"
+
+    def _time_plot(self, table: pd.DataFrame, title: str, height_px: int) -> Plot:
+        plot = Plot(self._time_axis, curves.value_axis(title, table, 4 if height_px > 120 else 2), height_px)
         if self.by == "hour":
-            dates = dates._replace(
-                ticks=[(time_s + 43200, label) for time_s, label in dates.ticks if time_s < dates.end]
-            )
-            plot, rgb = Plot(name, hour_axis(6), flipped(dates), width, 250), rgb.transpose(1, 0, 2)
+            curves.shade_nights(plot, self._deployment)
+        curves.draw_bins(plot, table, *self._edges_s)
+        return plot
+
+    def _water_plots(self, means: pd.DataFrame, axis: Axis, along: Floats, upright: bool = False) -> Iterator[Plot]:
+        for name, values in means.items():
+            title = ", ".join(filter(None, WATER[name][:2])) if name in WATER else "Depth of the camera, m"
+            scale = number_axis(values.min(), values.max(), title, 3 if upright else 2)
+            plot = Plot(scale, axis, 130) if upright else Plot(axis, scale if name in WATER else scale.flipped(), 56)
+            plot.line(along, values.to_numpy(), curves.WATER, upright=upright)
+            yield plot
+
+    def _over_time(self) -> Figure:
+        table, means = self.series, self.water.means(self._bins)
+        plot = self._time_plot(table, self._title, 200)
+        if len(table) <= _MAX_TIPS:
+            plot.tips = list(zip(*self._edges_s, map(self._tip, table.itertuples()), strict=True))
+        shown = means.filter(WATER)
+        # A depth that was given, and not measured, never changes.
+        if self._deployment.frames["depth_m"].nunique() > 1:
+            shown["depth_m"] = table["depth_mean_m"]
+        plots = [plot, *self._water_plots(shown, self._time_axis, np.mean(self._edges_s, axis=0))]
+        caption = f"Abundance by {self.by}." + " Below it are the means of the water in the same bins." * (
+            len(plots) > 1
+        )
+        return Figure("abundance", f"Abundance by {self.by}", plots, self._numbers(table).join(means), caption, True)
+
+    def _daily_cycle(self) -> Figure:
+        deployment, frames = self._deployment, self._deployment.frames
+        table = self._table(bin_frames(deployment, "hour-of-day"))
+        plot = Plot(hour_axis("Hour of the day, UTC"), curves.value_axis(self._title, table), 170)
+        if has_position(deployment):
+            days_s = np.unique(frames["time_s"][frames["dated"]] // 86400) * 86400
+            hours = np.arange(0, 24, 0.25)
+            times_s = days_s[:: len(days_s) // 100 + 1, None] + 3600 * (hours + 0.125)
+            night = hours[is_day(deployment, times_s.ravel()).reshape(times_s.shape).mean(axis=0) < 0.5]
+            plot.shade(night, night + 0.25, curves.NIGHT, "Night, on most days")
         else:
-            plot = Plot(name, dates, flipped(hour_axis(6)), width, 250)
-        plot.picture(rgb.astype(np.uint8))
-        return plot.svg(), figure(top)
+            lit = (frames["light"] == LIGHTS.index("lamp")).groupby(frames["time_s"] // 3600 % 24).mean()
+            plot.shade(lit.index[lit > 0.5], lit.index[lit > 0.5] + 1, curves.NIGHT, "Mostly by lamp")
+        curves.draw_bins(plot, table, np.arange(24.0), np.arange(24.0) + 1)
+        caption = "Abundance by hour of the day. " + (
+            "Frames by daylight and by lamp are each divided by their own volume."
+            if self._unit == "per_m3"
+            else "Daylight and the lamp show different volumes, and this curve does not allow for that."
+        )
+        return Figure("daily-cycle", "The daily cycle", [plot], self._numbers(table), caption)
 
-    def _axis(self, table: pd.DataFrame) -> Axis:
-        # The interval of a bin with one frame would otherwise flatten all the others.
-        top = np.nanmax([0, table["best"].max(), table["raw"].max(), table["high"].quantile(0.95)])
-        return number_axis(0, top, f"Individuals {self.unit}")
+    def _depth_profile(self) -> Figure:
+        frames = self._deployment.frames
+        bins = bin_frames(self._deployment, "depth", self.depth_bin_m)
+        table, means = self._table(bins), self.water.means(bins)
+        tops_m, bottoms_m = table["top_m"].to_numpy(), table["bottom_m"].to_numpy()
+        depth = number_axis(tops_m[0], bottoms_m[-1], "Depth, m", 5).flipped()
+        plot = Plot(curves.value_axis(self._title, table), depth, 260)
+        curves.draw_bins(plot, table, tops_m, bottoms_m, upright=True)
+        # A float that reads its sensors only at the surface has no profile of them.
+        shown = means.filter(WATER).dropna(axis=1, thresh=3)
+        plots = [plot, *self._water_plots(shown, depth, (tops_m + bottoms_m) / 2, upright=True)]
+        caption = f"Abundance in bins of {self.depth_bin_m:g} m, over all profiles."
+        if without := (frames["usable"] & frames["depth_m"].isna()).sum():
+            verbs = "has no depth, and is left out", "have no depth, and are left out"
+            caption += f" {counted(without, 'usable frame', *verbs)} of it."
+        return Figure("depth-profile", "Depth profile", plots, self._numbers(table).join(means), caption)
 
-    def _draw(self, plot: Plot, table: pd.DataFrame, along: pd.Series, upright: bool = False) -> None:
-        def points(values: pd.Series) -> tuple[pd.Series, pd.Series]:
-            return (values, along) if upright else (along, values)
+    def _taxa_over_time(self) -> Figure | None:
+        taxa = [taxon for taxon in self.taxa if taxon["whole"]["best"] > 0][:_PLOTTED_TAXA]
+        if not taxa:
+            return None
+        plots = [self._time_plot(taxon["series"], f"{taxon['name'][:30]}, {self.unit}", 70) for taxon in taxa]
+        numbers = pd.concat(self._numbers(taxon["series"]).assign(taxon=taxon["name"]) for taxon in taxa)
+        caption = f"Abundance by {self.by} of each taxon, each on its own scale."
+        if self._abundance.composition.taxa:
+            labelled = counted(self._abundance.composition.labelled.sum(), "animal")
+            caption += f" Their shares come from {labelled} that were drawn at random and named by the reviewer."
+        return Figure("taxa", "Taxa over time", plots, numbers, caption, True)
 
-        corrected = table["status"] == "corrected"
-        raw_style = "raw" if self.corrected else "best"
-        for chosen, style in ((~corrected, raw_style), (corrected, "best")):
-            plot.band(points(table["low"].where(chosen)), points(table["high"].where(chosen)), style)
-        plot.line(*points(table["raw"]), raw_style)
-        plot.line(*points(table["best"].where(corrected)), "best")
+    def _biomass(self) -> Figure | None:
+        plots: list[Plot] = []
+        numbers = []
+        # Biovolume is plotted for all together, and carbon for whatever has a relation.
+        shown = [("all", self.series, name) for name in _BIOMASS_TITLES]
+        for taxon, series, name in [*shown, *((it["name"], it["series"], CARBON) for it in self.taxa[:_PLOTTED_TAXA])]:
+            if name in series and series[name].notna().any():
+                table = series[["time_s", "status", "qartod", *interval_columns(name)]]
+                title = _BIOMASS_TITLES[name] + f": {taxon[:30]}" * (taxon != "all")
+                renamed = table.rename(columns=dict(zip(interval_columns(name), _ENDS, strict=True)))
+                plots.append(self._time_plot(renamed, title, 70 if plots else 130))
+                numbers.append(table.assign(taxon=taxon))
+        caption = (
+            f"Biovolume by {self.by}. Each body is taken as a spheroid of its length and width. The intervals allow "
+            "for the unknown range of each animal."
+        )
+        return Figure("biovolume", "Biovolume", plots, pd.concat(numbers), caption, True) if plots else None
+
+    def _lengths(self) -> Figure | None:
+        objects = without_disowned(self._deployment, self._abundance.counted_objects)
+        if objects.empty:
+            return None
+        unit = "mm" if objects["length_mm"].notna().all() else "px"
+        lengths = objects["length_mm" if unit == "mm" else "body_length_px"].to_numpy(float)
+        x = number_axis(0, np.quantile(lengths, 0.99), f"Apparent length, {unit}", 5)
+        numbers, edges = np.histogram(lengths.clip(max=x.end), (len(x.ticks(0)) - 1) * 4, (0, x.end))
+        shares = 100 * numbers / len(lengths)
+        plot = Plot(x, number_axis(0, shares.max(), "% of counted objects"), 170)
+        plot.boxes(edges[:-1] + edges[1] / 16, edges[1:] - edges[1] / 16, 0, shares, curves.BEST)
+        table = pd.DataFrame(
+            {f"from_{unit}": edges[:-1], f"to_{unit}": edges[1:], "objects": numbers, "percent": shares}
+        )
+        caption = (
+            f"Body lengths of the counted objects, without those that the reviewer rejected. The median is "
+            f"{figure(np.median(lengths))} {unit}. One camera cannot measure range, so a near animal reads too large "
+            "and a far one too small."
+        )
+        if longer := (lengths > x.end).sum():
+            table.iloc[-1, 1] = lengths.max()
+            caption += f" The last bar includes {counted(longer, 'longer object')}."
+        return Figure("lengths", "Lengths", [plot], table, caption)
 
     def _tip(self, row: Any) -> str:
-        when = iso_time(row.time_s)[: 16 if self.by == "hour" else 10].replace("T", " ")
+        moment = when(row.time_s)[: 16 if self.by == "hour" else 10]
         if row.status == "gap":
-            return f"{when}: no usable frame"
+            return f"{moment}: no usable frame"
         return (
-            f"{when}: {figure(row.best)} {self.unit} ({figure(row.low)} to {figure(row.high)}), {row.status}; "
-            f"{row.count:.0f} counted in {row.usable_frames} frames"
-        )
-
-
-def sizes(counted: pd.DataFrame) -> tuple[Markup, str]:
-    """The histogram, and the median length with its unit."""
-    unit = "mm" if counted["length_mm"].notna().all() else "px"
-    lengths = counted[f"length_{unit}"].to_numpy(float)
-    x = number_axis(0, np.quantile(lengths, 0.99), f"Length, {unit}", 6)
-    numbers, edges = np.histogram(lengths.clip(max=x.end), (len(x.ticks) - 1) * 4, (0, x.end))
-    shares = 100 * numbers / len(lengths)
-    plot = Plot("Sizes", x, number_axis(0, shares.max(), "% of counted objects"), HALF, 250)
-    plot.boxes(edges[:-1] + edges[1] / 16, edges[1:] - edges[1] / 16, 0, shares, "best")
-    return plot.svg(), f"{figure(np.median(lengths))} {unit}"
+            f"{moment}: {figure(row.best)} {self.unit} ({figure(row.low)} to {figure(row.high)}), {row.status}; "
+            f"{row.count:.0f} counted in {counted(row.usable_frames, 'frame')}"
+        ) + "; suspect" * bool(row.qartod == Qartod.SUSPECT)

@@ -32,7 +32,7 @@ def blocks_of(deployment: Deployment, totals: Floats) -> tuple[Indices, pd.DataF
         frames=frames["usable"],
         light=frames["light"],
         doubtful=frames["doubtful"],
-        layer=np.ceil(frames["depth_m"].rank(pct=True) * 4).fillna(0) if deployment.is_profiling else 0,
+        layer=layers_of(deployment),
         period=frames.index // period_frames,
     )
     groups = table.groupby(["period", "light", "doubtful", "layer"])
@@ -68,7 +68,7 @@ def design_of(blocks: pd.DataFrame, precision: float) -> tuple[NDArray[np.float3
     rise, rise_around = counted - clutter, counted_around - clutter_around
     light = np.eye(len(LIGHTS))[blocks["light"]]
     doubtful = blocks["doubtful"].to_numpy(float)
-    drift = [sd * _hats(blocks["place"].to_numpy(), knots) for knots, sd in _DRIFT_LEVELS]
+    drift = [sd * hats(blocks["place"].to_numpy(), knots) for knots, sd in _DRIFT_LEVELS]
     layer = 0.5 * np.eye(5)[blocks["layer"].astype(int)]
     shared = np.column_stack(
         [0.7 * rise, 0.5 * clutter, rise_around, 0.7 * rise_around**2, doubtful, 0.7 * rise * doubtful, layer, *drift]
@@ -88,7 +88,12 @@ def design_of(blocks: pd.DataFrame, precision: float) -> tuple[NDArray[np.float3
     return design.reshape(len(blocks) * KINDS, -1), offset.ravel()
 
 
-def _hats(place: Floats, knots: int) -> Floats:
+def hats(place: Floats, knots: int) -> Floats:
     """Overlapping triangles along the deployment, whose squares sum to 1 everywhere."""
     hats = (1 - np.abs(place[:, None] * (knots - 1) - np.arange(knots))).clip(min=0)
     return np.asarray(hats / np.linalg.norm(hats, axis=1, keepdims=True))
+
+
+def layers_of(deployment: Deployment) -> pd.Series | int:
+    """For a float, each frame's quarter of the depths, from 1 to 4. Otherwise 0."""
+    return np.ceil(deployment.frames["depth_m"].rank(pct=True) * 4).fillna(0) if deployment.is_profiling else 0

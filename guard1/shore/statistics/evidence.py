@@ -15,6 +15,7 @@ _OBJECT_COLUMNS = {
     "score": float,
     "predicted": object,
     "weight": float,
+    "side_px": float,
     "label": object,
     "is_sampled": bool,
     "is_settled": bool,
@@ -26,7 +27,7 @@ class Evidence(NamedTuple):
     # The objects of the random sample and of searched frames, and those that the model was trained on. Any other label
     # was chosen for what its crop shows, and would bias the estimate for the objects that were passed by.
     objects: pd.DataFrame
-    # The row and the label of each animal in a searched frame that no object stands for.
+    # The row, label and longer side of each animal in a searched frame that no object stands for.
     marks: pd.DataFrame
     # The rows of the searched frames, each with whether it may validate the model.
     searched: dict[int, bool]
@@ -45,11 +46,13 @@ def evidence_of(labels: RunLabels) -> Evidence:
             if answer and (is_sampled or is_settled or trained):
                 described = scene.row, found.number, found.verdict, found.score, found.predicted, found.weight
                 validates = is_first and not trained
-                objects.append((*described, labels.for_counting(answer), is_sampled, is_settled, validates))
+                objects.append(
+                    (*described, max(found.box[2:]), labels.for_counting(answer), is_sampled, is_settled, validates)
+                )
         if labelled.is_searched:
             searched[scene.row] = is_first and not labelled.search_trained
-            names = (labels.for_counting(mark.label or OTHER) for mark in labelled.marks)
-            marks += [(scene.row, name) for name in names if name not in (OTHER, UNSURE)]
+            named = ((labels.for_counting(mark.label or OTHER), max(mark.box[2:])) for mark in labelled.marks)
+            marks += [(scene.row, name, side_px) for name, side_px in named if name not in (OTHER, UNSURE)]
     table = pd.DataFrame(objects, columns=list(_OBJECT_COLUMNS)).astype(_OBJECT_COLUMNS)
-    marked = pd.DataFrame(marks, columns=["row", "label"]).astype({"row": int})
+    marked = pd.DataFrame(marks, columns=["row", "label", "side_px"]).astype({"row": int, "side_px": float})
     return Evidence(table.assign(band=bands_of(table)), marked, searched)

@@ -1,9 +1,10 @@
 """Draws from the posterior of a logistic regression whose coefficients have standard normal priors."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from guard1.shore.deployment import Floats
+from guard1.shore.deployment import Floats, Indices
 
 _TRAJECTORIES = 6
 _LEAPS = 4
@@ -43,6 +44,16 @@ def posterior_draws(
         after = energy(moved) + (momentum**2).sum(axis=0) / 2
         position = np.where(rng.exponential(size=draws) > after - before, moved, position)
     return np.asarray(mode[:, None] + scale @ position)
+
+
+def logit_draws(
+    design: Floats, offset: float, cells: Indices, is_hit: ArrayLike, draws: int, rng: np.random.Generator
+) -> Floats:
+    """Each row of the design is a cell, and gets draws of its logit. `cells` and `is_hit` describe each trial."""
+    seen, which, trials = np.unique(cells, return_inverse=True, return_counts=True)
+    hits = np.bincount(which, np.asarray(is_hit, float), len(seen)).astype(float)
+    coefficients = posterior_draws(design[seen], np.full(len(seen), offset), hits, trials.astype(float), draws, rng)
+    return design @ coefficients + offset
 
 
 def _energy(design: Floats, offset: Floats, hits: Floats, trials: Floats, coefficients: Floats) -> Floats:

@@ -32,6 +32,7 @@ from guard1.shore.exports import export
 from guard1.shore.report import write_report
 from tests.shore.folders import COMPLETE, START_S, box_of, contents, label, search, shot, write_folder, write_mooring
 from tests.shore.simulated_log import METADATA, Sea, review, write_log
+from tests.shore.simulated_taxa import Community
 
 DWC = "http://rs.tdwg.org/dwc/terms/"
 OBIS = "http://rs.iobis.org/obis/terms/"
@@ -82,6 +83,8 @@ def test_the_mean_temperature_of_each_bin_is_exported(tmp_path):
 def test_csv_of_objects_has_sizes_and_no_formula(mooring):
     objects = pd.read_csv(exported(mooring, "csv", by="object"))
     assert objects["length_mm"].tolist() == [24, 24, 24, 18, 24]
+    assert objects.loc[0, ["length_px", "width_px", "width_mm"]].tolist() == [20, 15, 18]
+    assert objects["biovolume_ml"][0] == pytest.approx(4 / 3 * np.pi * 1.2 * 0.9 * 0.9)
     assert objects["file"][0].startswith("'=")
 
 
@@ -368,3 +371,33 @@ def test_the_hosts_positions_are_the_track(mooring):
             logbook.add_reading(START_S + 3600 * hours, "latitude_deg", latitude)
             logbook.add_reading(START_S + 3600 * hours, "longitude_deg", 5)
     assert pd.read_csv(exported(mooring, "csv"))[["latitude", "longitude"]].iloc[0].tolist() == [-10.5, 5]
+
+
+def test_the_reviewers_taxa_their_biomass_and_the_water_reach_the_checkers(tmp_path):
+    folder = tmp_path / "log"
+    review(
+        folder, write_log(folder, Sea(days=2, per_m3=1, false_positive_rate=0.01, community=Community()), seed=1), 100
+    )
+    (folder / "ctd.csv").write_text(
+        "time,temp,salinity,oxygen (mL/L),chl (ug/L),turbidity\n2027-01-01 12:00,14,38.2,5.1,0.3,1\n"
+    )
+    carbon = "{factor: 1, exponent: 2, length_unit: cm, carbon_unit: mg}"
+    (folder / "recovery.yaml").write_text(f"ctd: ctd.csv\nmetadata: {{taxa: [{{label: salp, carbon: {carbon}}}]}}")
+    table = pd.read_csv(exported(folder, "csv", by="deployment")).set_index("taxon")
+    assert set(table.index) == {"jelly", "hydromedusa", "salp", "ctenophore", "siphonophore"}
+    assert table["carbon_mg_per_m3"].dropna().index.tolist() == ["salp"]
+
+    path = exported(folder, "netcdf", by="day")
+    assert cf_faults(path) == []
+    with netCDF4.Dataset(path) as dataset:
+        assert set(dataset["taxon_name"][:]) == {"Animalia", "Hydrozoa", "Salpida", "Ctenophora", "Siphonophorae"}
+        assert dataset["ctd_salinity"][:].tolist() == [38.2, None]
+        assert (dataset["biovolume_ml_per_m3"][:] > 0).all()
+
+    _, occurrences, measurements = archive_tables(exported(folder, "darwin-core", by="day"))
+    assert occurrences["occurrenceID"].is_unique
+    salps = occurrences[occurrences["scientificName"] == "Salpida"]
+    assert set(salps["identificationVerificationStatus"]) == {"ValidatedByHuman"}
+    of_salps = measurements[measurements["occurrenceID"].isin(salps["occurrenceID"])].set_index("measurementType")
+    assert set(of_salps["occurrenceID"]) == {"simulated:salp"}
+    assert float(of_salps["measurementValue"]["abundance"]) == table["corrected_per_m3"]["salp"]
