@@ -41,7 +41,9 @@ def evaluate(model: Model | Path | str, data: Path | str, options: Options = DEF
         model = replace(model, card=replace(model.card, vision=replace(model.card.vision, polarity=options.polarity)))
     with open_dataset(data, options.labels) as found:
         dataset = real_only(tidied(found, options.ignore))
-        if any(source.startswith(f"{found.source.resolve().name} ({found.form}): ") for source in model.card.sources):
+        if learnt := len(set(found.label_ids).intersection(model.card.trained_on)):
+            note(f"{learnt} of these {len(found.label_ids)} are the model's training labels, so the rates flatter it.")
+        elif any(source.startswith(f"{found.source.resolve().name} ({found.form}): ") for source in model.card.sources):
             note("The model was trained on data of this name. If these are its training labels, the rates flatter it.")
         return measure(model, dataset, evaluation_targets(dataset, options.positive, model.card), options.jobs)
 

@@ -131,7 +131,7 @@ def test_an_old_search_lapses_where_a_box_that_nobody_judged_is_no_longer_counte
     recount = write_folder(tmp_path / "second", [shot(0, rejected=1), shot(10, "jelly")], generation="ff", shift_px=2)
     assert standing(recount, first / LABELS_NAME).searched == [1]
     (again,) = open_session(recount, labels=first / LABELS_NAME).page("frames").items
-    assert [shown.box for shown in again.boxes] == [Box(60, 80, 20, 20)]
+    assert (again.outcome, [shown.box for shown in again.boxes]) == (None, [Box(60, 80, 20, 20)])
 
 
 def test_the_trainer_gets_all_that_the_review_knows(tmp_path):

@@ -15,7 +15,8 @@ from tests.shore.folders import box_of, shot, table_of, write_folder
 
 LONG_NAME = "<b>Bolinopsis infundibulum, the lobate adult"
 # Only a failing test waits this long.
-expect.set_options(timeout=60_000)
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -44,6 +45,7 @@ def serve(folder):
 @pytest.fixture
 def visit(serve, page):
     def go(tab, estimates=False):
+        page.set_default_timeout(PATIENCE_MS)
         page.clock.install()
         page.set_viewport_size({"width": 1366, "height": 768})
         if not estimates:
@@ -166,6 +168,7 @@ def test_only_a_deliberate_finish_counts_as_a_search(folder, visit, page):
     expect(page.locator("#message")).to_contain_text("each pink box")
     assert searches() == []
     press(page, "r")
+    assert searches() == []
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
@@ -190,6 +193,10 @@ def test_a_frame_that_cannot_be_shown_is_explained_and_is_never_searched(folder,
     page.clock.fast_forward(5000)
     press(page, "r", "Enter")
     expect(page.locator("#finish")).to_be_disabled()
+    first = page.inner_text("#caption")
+    press(page, "s")
+    expect(page.locator("#caption")).not_to_have_text(first)
+    expect(page.locator("#missing")).to_contain_text("2 images")
     assert read_labels(folder).pictures() == []
 
 

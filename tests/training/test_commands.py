@@ -127,7 +127,7 @@ def test_compare_gives_both_tables_and_the_plot(tmp_path):
 
 
 @pytest.mark.parametrize("start", [(), ("--start", "colour")], ids=["cascade", "colour"])
-def test_reviewed_labels_mend_a_shipped_model(tmp_path, start):
+def test_reviewed_labels_mend_a_shipped_model(tmp_path, start, capsys):
     """The reviewer counts rods, under a new name, and rejects rings."""
     truth = frames(tmp_path / "frames", 15)
     run("process", tmp_path / "frames", "--out", tmp_path / "log", "--jobs", 1)
@@ -156,6 +156,8 @@ def test_reviewed_labels_mend_a_shipped_model(tmp_path, start):
     frames(tmp_path / "new", 6, seed=1)
     run("process", tmp_path / "new", "--out", tmp_path / "again", "--model", tmp_path / "model", "--jobs", 1)
     assert list(counts(tmp_path / "again").values()) == [2] * 6
+    evaluation.evaluate(tmp_path / "model", tmp_path / "log", Options(jobs=1, labels=tmp_path / "labels.jsonl"))
+    assert "are the model's training labels" in capsys.readouterr().err
     assert len(card.trained_on) == len(entries) + sum(map(len, missed.values()))
 
 

@@ -51,7 +51,7 @@ class Queues:
         return [crop for crop in self._catalogue.uncertain if self._scene(crop.picture).answers[crop.place] is None]
 
     def waiting_frames(self) -> list[Picture]:
-        return [picture for picture in self._catalogue.frames if not self._is_finished(picture)]
+        return [picture for picture in self._catalogue.frames if not self.outcome(picture)]
 
     def newly_sampled(self) -> list[Sampled]:
         """The random sample reaches to the first crop that waits. Those before it that had labels are not asked."""
@@ -62,7 +62,7 @@ class Queues:
     def answered(self, tab: Tab) -> list[Item]:
         """The latest come last."""
         if tab == "frames":
-            searches = {self._scene(it).search: it for it in self._catalogue.frames if self._is_finished(it)}
+            searches = {self._scene(it).search: it for it in self._catalogue.frames if self.outcome(it)}
             return [
                 self.frame_item(searches[search]) for search in sorted(filter(None, searches), key=self.labels.place)
             ]
@@ -82,7 +82,14 @@ class Queues:
                 boxes.append(_shown(label))
             elif found.verdict == Verdict.COUNTED:
                 boxes.append(ShownBox(found.box, None, is_passed_over=is_settled))
-        return _item(picture, [*boxes, *map(_shown, scene.marks)], scene.search.outcome if scene.search else None)
+        return _item(picture, [*boxes, *map(_shown, scene.marks)], self.outcome(picture))
+
+    def outcome(self, picture: Picture) -> Outcome | None:
+        """None also for an old search that does not hold for this run."""
+        scene = self._scene(picture)
+        if scene.search and scene.search.outcome == "skipped":
+            return "skipped"
+        return "searched" if scene.is_searched else None
 
     def _random(self) -> list[Crop]:
         """A name given to a group is never part of the random sample, which then keeps to the crops reserved for it."""
@@ -100,10 +107,6 @@ class Queues:
         """Otherwise it is accounted for already: by a search, or as one that the model was trained on."""
         scene = self._scene(crop.picture)
         return not (scene.is_settled[crop.place] or scene.trained[crop.place])
-
-    def _is_finished(self, picture: Picture) -> bool:
-        scene = self._scene(picture)
-        return scene.is_searched or bool(scene.search and scene.search.outcome == "skipped")
 
     def _label(self, crop: Crop) -> Label | None:
         return self._scene(crop.picture).labels[crop.place]

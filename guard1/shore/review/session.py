@@ -125,8 +125,7 @@ class Session:
         if isinstance(change, SearchChange):
             if not any(frame is picture for frame in self.catalogue.frames):
                 raise InputError("Only a frame of the random sample that can be shown can be searched.")
-            search = labels.searches.get(change.picture)
-            _refuse_if_changed(search.outcome if search else None, change)
+            _refuse_if_changed(self._queues.outcome(picture), change)
             return Search(sha256=change.picture, outcome=change.now, time_s=now_s)
 
         label = labels.boxes.get(change.picture, {}).get(change.box)

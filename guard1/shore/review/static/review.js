@@ -94,7 +94,7 @@ function actions() {
     { key: "c", text: "contrast", run: stage.toggleContrast },
     { key: "z", text: "undo", run: () => say(sheet.undo() ? "Undone." : "There is nothing to undo.") },
     { key: "p", text: "previous", run: () => turnTo(tab, page.back + 1) },
-    ...only("frames", { key: "s", text: "skip", run: () => concludeFrame("skipped") }),
+    ...only("frames", { key: "s", text: "skip", run: skipFrame }),
     tab === "frames"
       ? { key: "Enter", text: "finish", run: finishFrame, id: "finish", disabled: !wasLookedAt() }
       : { key: "Enter", text: "next page", run: nextPage },
@@ -160,6 +160,12 @@ function finishFrame() {
   if (!wasLookedAt()) return warn("Look at the whole frame first.");
   if (sheet.waitingPlaces().length) return warn("Name or remove each pink box first.");
   concludeFrame("searched");
+}
+
+function skipFrame() {
+  // A frame whose image is missing stays open, since the image may come back.
+  if (stage.shownAtMs === null || state.page.items[0].outcome) return forward();
+  concludeFrame("skipped");
 }
 
 function concludeFrame(outcome) {

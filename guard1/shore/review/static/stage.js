@@ -72,7 +72,7 @@ function fetchView() {
     if (image === byId("whole")) shownAtMs ??= performance.now();
     events.dispatchEvent(new Event("shown"));
   };
-  image.onerror = () => write("notice", "This frame's image is gone, or cannot be read.", true);
+  image.onerror = () => write("notice", "This frame's image is gone or cannot be read, so it cannot be searched.", true);
   image.src = address;
 }
 
