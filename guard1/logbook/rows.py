@@ -4,7 +4,8 @@ import math
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache
+from operator import methodcaller
 from typing import Any
 
 import msgspec
@@ -25,7 +26,8 @@ def connect(target: object, **options: Any) -> Log:
     """Rows can be indexed by column name, and garbled text is read rather than refused."""
     log: Log = sqlite3.connect(str(target), **options)
     log.row_factory = sqlite3.Row
-    log.text_factory = partial(str, encoding="utf-8", errors="replace")
+    # Most text is one of a few words. Rows then share one copy of each, which is also quicker than decoding it.
+    log.text_factory = lru_cache(64)(methodcaller("decode", "utf-8", "replace"))
     return log
 
 

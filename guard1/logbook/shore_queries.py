@@ -70,10 +70,10 @@ def found_objects(log: Log, counted_share: float, unknown_share: float) -> Curso
     return log.execute(f"{_objects(log)} WHERE {chosen} OR {chosen}", parameters)
 
 
-def counted_sizes(log: Log, label: str | None) -> Cursor:
-    """Of the counted objects with that label, or of all."""
-    query = f"SELECT {_sizes(log)} FROM rois WHERE verdict = ? AND label = coalesce(?, label)"
-    return log.execute(query, (Verdict.COUNTED, label))
+def counted_sizes(log: Log, label: str | None, share: float) -> Cursor:
+    """Of the counted objects with that label, or of all, in a share of the frames."""
+    query = f"SELECT {_sizes(log)} FROM rois WHERE verdict = ? AND {_SCATTERED} < ? AND label = coalesce(?, label)"
+    return log.execute(query, (Verdict.COUNTED, share * 2**32, label))
 
 
 def rejects_by_frame(log: Log, least_score: float) -> Cursor:

@@ -7,11 +7,14 @@ import pandas as pd
 
 from guard1.logbook import shore_queries
 from guard1.logbook.labels import OTHER
+from guard1.records import Verdict
 from guard1.shore.deployment import Deployment
 
 BOX_COLUMNS = ["left_px", "top_px", "width_px", "height_px"]
 # Two boxes with this intersection over union hold the same animal.
 SAME_ANIMAL_OVERLAP = 0.25
+# More would not narrow any interval by much.
+_MOST_SIZED = 200_000
 
 
 def found_objects(deployment: Deployment, about: float = math.inf) -> pd.DataFrame:
@@ -24,8 +27,14 @@ def found_objects(deployment: Deployment, about: float = math.inf) -> pd.DataFra
 
 
 def counted_sizes(deployment: Deployment, label: str | None = None) -> pd.DataFrame:
-    """As `found_objects`, for the counted ones, and with little but their sizes."""
-    return _measured(deployment, deployment.of_usable_frames(shore_queries.counted_sizes, label))
+    """As `found_objects`, for the counted ones, with little but their sizes. Of very many, it is a random sample."""
+    share = _MOST_SIZED / max(deployment.counts(label).sum(), 1)
+    objects = deployment.of_usable_frames(shore_queries.counted_sizes, label, share)
+    if share < 1 and len(reviewed := _reviewed_objects(deployment)):
+        # The reviewer's word on an object is of use only beside its size.
+        reviewed = reviewed[(reviewed["verdict"] == Verdict.COUNTED) & (label is None or reviewed["label"] == label)]
+        objects = pd.concat([objects, reviewed[objects.columns]]).drop_duplicates(["row", "number"])
+    return _measured(deployment, objects.sort_values("row", kind="stable", ignore_index=True))
 
 
 def biovolume_ml(objects: pd.DataFrame) -> pd.Series:
@@ -48,16 +57,19 @@ def without_disowned(deployment: Deployment, objects: pd.DataFrame) -> pd.DataFr
 
 def found_or_reviewed_objects(deployment: Deployment) -> pd.DataFrame:
     """As `found_objects`, with the rejected ones that were reviewed. `review` is the reviewer's label, or empty."""
-    reviewed = [
+    objects = found_objects(deployment).assign(review="")
+    if len(reviewed := _reviewed_objects(deployment)):
+        objects = pd.concat([_measured(deployment, reviewed), objects])
+    return objects.drop_duplicates(["row", "number"]).sort_values(["row", "number"], ignore_index=True)
+
+
+def _reviewed_objects(deployment: Deployment) -> pd.DataFrame:
+    return pd.DataFrame(
         {**roi, "row": row, "log": deployment.generations.index(generation), "review": label}
         for (generation, frame_id, number), label in deployment.labels.decided().items()
         if (row := deployment.usable_row(generation, frame_id)) is not None
         for roi in deployment.lookup(row, shore_queries.found_object, number)
-    ]
-    objects = found_objects(deployment).assign(review="")
-    if reviewed:
-        objects = pd.concat([_measured(deployment, pd.DataFrame(reviewed)), objects])
-    return objects.drop_duplicates(["row", "number"]).sort_values(["row", "number"], ignore_index=True)
+    )
 
 
 def marked_animals(deployment: Deployment) -> pd.DataFrame:

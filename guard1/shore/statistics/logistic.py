@@ -26,23 +26,28 @@ def posterior_draws(
         coefficients = mode[:, None] + scale @ position
         return _energy(design, offset, hits, trials, coefficients)
 
+    # The leaps need not be exact, since the energy decides whether they are kept. Single precision halves their time.
+    terms, at_mode = (design @ scale).astype(np.float32), (offset + design @ mode).astype(np.float32)[:, None]
+    seen, tried = hits.astype(np.float32)[:, None], trials.astype(np.float32)[:, None]
+
     def gradient(position: Floats) -> Floats:
-        coefficients = mode[:, None] + scale @ position
-        residuals = trials[:, None] * expit(offset[:, None] + design @ coefficients) - hits[:, None]
-        return np.asarray(scale.T @ (design.T @ residuals + coefficients))
+        residuals = tried * (0.5 + 0.5 * np.tanh((at_mode + terms @ position.astype(np.float32)) / 2)) - seen
+        return np.asarray(terms.T @ residuals + scale.T @ (mode[:, None] + scale @ position))
 
     position = rng.standard_normal((len(mode), draws))
+    current = energy(position)
     for _ in range(_TRAJECTORIES):
         momentum = rng.standard_normal(position.shape)
-        before = energy(position) + (momentum**2).sum(axis=0) / 2
+        before = current + (momentum**2).sum(axis=0) / 2
         step = _STEP * rng.uniform(0.5, 1.2, draws)
         moved = position
         for _ in range(_LEAPS):
             moved = moved + step / 2 * momentum
             momentum = momentum - step * gradient(moved)
             moved = moved + step / 2 * momentum
-        after = energy(moved) + (momentum**2).sum(axis=0) / 2
-        position = np.where(rng.exponential(size=draws) > after - before, moved, position)
+        reached = energy(moved)
+        is_kept = rng.exponential(size=draws) > reached + (momentum**2).sum(axis=0) / 2 - before
+        position, current = np.where(is_kept, moved, position), np.where(is_kept, reached, current)
     return np.asarray(mode[:, None] + scale @ position)
 
 

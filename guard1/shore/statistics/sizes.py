@@ -14,7 +14,7 @@ from scipy import sparse
 
 from guard1.config.site import CarbonRelation
 from guard1.logbook.labels import OTHER
-from guard1.shore.deployment import Deployment, Floats
+from guard1.shore.deployment import Deployment, Floats, Indices
 from guard1.shore.objects import biovolume_ml, without_disowned
 from guard1.shore.optics import calibration_errors, even_normals
 from guard1.shore.statistics import ranging
@@ -62,6 +62,21 @@ class _Means(NamedTuple):
     shared: Floats
 
 
+class _Binned(NamedTuple):
+    """How the objects fall into the bins of one tally."""
+
+    tally: Tally
+    # For each object: its bin, and what it adds to that bin's abundance.
+    bins: Indices
+    weights: Floats
+    # For each bin: its objects; its share of animals in each period; the weight of each period's typical object.
+    objects: Indices
+    spread: sparse.csr_array
+    typical: sparse.csr_array
+    # Bins by draws: the weighted animals that all of those stand for.
+    animals: Draws
+
+
 def sizes_of(
     deployment: Deployment, review: Review, objects: pd.DataFrame, taxon: str | None, lingering: float
 ) -> "Sizes | None":
@@ -98,6 +113,8 @@ class Sizes:
         is_reviewed = np.isfinite(reviewed)
         animals = len(objects) * (reviewed[is_reviewed].sum() + 1) / (is_reviewed.sum() + 1) / repeats
         self._cells = cells = SizeCells(deployment, objects, int(np.clip(animals // _PERIOD_ANIMALS, 1, _MAX_PERIODS)))
+        self._in_periods = np.bincount(cells.period, cells.objects)
+        self._latest: _Binned | None = None
 
         rng = np.random.default_rng(3)
         # Cells by fits: the animals that an object stands for.
@@ -163,25 +180,37 @@ class Sizes:
         expected = self._blurs @ weighed / (self._blurs @ self._true.reshape(steps, -1))
         values = expected.reshape(lights, steps, periods, DRAWS)[cells.light, cells.step, cells.period]
 
-        in_periods = np.bincount(cells.period, cells.objects)
-        frame_weights, spread = tally.weights("per_m3"), tally.make_up("per_m3", cells.period_of_frames, periods)
-        typical = (
-            sparse.diags_array(self._typical * frame_weights.sum(axis=1) / tally.usable_frames.clip(min=1)) @ spread
-        )
-
-        def total(of_objects: Floats, of_cells: Draws) -> Draws:
-            by_frame = sparse.csr_array((of_objects, (cells.rows, cells.of_objects)), (self._frames, len(values)))
-            by_period = np.eye(periods)[:, cells.period] * by_frame.sum(axis=0) / in_periods[:, None]
-            own = (frame_weights @ by_frame).astype(np.float32) @ of_cells
-            return np.asarray(own + typical.astype(np.float32) @ (by_period.astype(np.float32) @ of_cells))
-
-        animals = total(np.ones(len(factors)), self._weights)
-        means = total(factors, self._weights * values) / np.maximum(animals, 1e-30)
-
+        binned = self._binned(tally)
+        means = self._total(binned, factors, self._weights * values) / np.maximum(binned.animals, 1e-30)
         weights, each = self._usual_weights, factors * values.mean(axis=1)[cells.of_objects]
         variation = np.average((each / max(np.average(each, weights=weights), 1e-30) - 1) ** 2, weights=weights**2)
         # Objects that stand for unequal numbers of animals tell less than as many equal ones.
         worth = weights.mean() ** 2 / (weights**2).mean() / self._repeats
-        shared = 1 / (spread.power(2) @ (1 / (1 + worth * in_periods))).clip(min=1e-12)
-        own = self._typical + worth * tally.total(np.bincount(cells.rows, minlength=self._frames))
+        shared = 1 / (binned.spread.power(2) @ (1 / (1 + worth * self._in_periods))).clip(min=1e-12)
+        own = self._typical + worth * binned.objects
         return _Means(means.astype(np.float32), float(variation), np.minimum(own, shared), shared)
+
+    def _binned(self, tally: Tally) -> _Binned:
+        """The latest is kept, since each quantity of a table needs it."""
+        if not self._latest or self._latest.tally is not tally:
+            cells, weights = self._cells, tally.weights("per_m3")
+            spread = tally.make_up("per_m3", cells.period_of_frames, len(self._in_periods))
+            typical = sparse.diags_array(self._typical * weights.sum(axis=1) / tally.usable_frames.clip(min=1)) @ spread
+            bin_of = np.full(self._frames, -1)
+            bin_of[tally.rows] = tally.bins
+            bins = bin_of[cells.rows]
+            # An object in no bin has no weight.
+            of_objects = bins.clip(min=0), weights.sum(axis=0)[cells.rows]
+            objects = np.bincount(bins[bins >= 0], minlength=weights.shape[0])
+            binned = _Binned(tally, *of_objects, objects, spread, typical.astype(np.float32), np.empty(0, np.float32))
+            self._latest = binned._replace(animals=self._total(binned, np.ones(len(bins)), self._weights))
+        return self._latest
+
+    def _total(self, binned: _Binned, of_objects: Floats, of_cells: Draws) -> Draws:
+        """The weighted sum, in each bin, of each object's value times the draws of its cell."""
+        cells, shape = self._cells, (len(binned.objects), len(of_cells))
+        # Entries for one place add up.
+        own = sparse.csr_array((of_objects * binned.weights, (binned.bins, cells.of_objects)), shape, np.float32)
+        by_period = np.eye(len(self._in_periods))[:, cells.period] * np.bincount(cells.of_objects, of_objects)
+        usual = (by_period / self._in_periods[:, None]).astype(np.float32) @ of_cells
+        return np.asarray(own @ of_cells + binned.typical @ usual)

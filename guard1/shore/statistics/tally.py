@@ -22,6 +22,7 @@ UNITS: tuple[Unit, ...] = ("per_frame", "per_m3")
 
 # A frame without animals still has this share of a usual frame's say in the make-up of its bin.
 _EMPTY_SAY = 0.02
+_CHUNK_BINS = 4096
 
 
 def animals_by_frame(counts: Floats, correction: Correction | None) -> Floats:
@@ -61,6 +62,10 @@ class Tally:
         self.count = self.total(counts) * self.seen
         uncovered = self.total(~correction.covers) if correction else np.ones(bins)
         self.is_corrected = (self.usable_frames > 0) & (uncovered == 0)
+        weight_s = self._frames["weight_s"].to_numpy()
+        # Each frame's share of its bin's time.
+        self._shares = weight_s[self.rows] / self.total(weight_s)[self.bins]
+        self._matrices: dict[Unit, sparse.csr_array] = {}
         self._estimates: dict[tuple[Kind, Unit], Estimate] = {}
 
     def total(self, of_frames: pd.Series | Floats) -> Floats:
@@ -68,8 +73,10 @@ class Tally:
 
     def weights(self, unit: Unit) -> sparse.csr_array:
         """Bins by frames: what one animal in a frame adds to its bin's abundance."""
-        values = np.nan_to_num(self._weights(unit))
-        return sparse.csr_array((values, (self.bins, self.rows)), (self._size, len(self._frames)))
+        if unit not in self._matrices:
+            cells = np.nan_to_num(self._weights(unit)), (self.bins, self.rows)
+            self._matrices[unit] = sparse.csr_array(cells, (self._size, len(self._frames)))
+        return self._matrices[unit]
 
     def make_up(self, unit: Unit, group_of: Indices, groups: int) -> sparse.csr_array:
         """Bins by groups of frames: the share of a bin's animals that are in each."""
@@ -87,7 +94,10 @@ class Tally:
         raw = self._raw(unit)
         if not self.is_corrected.any():
             return raw
-        return np.where(self.is_corrected & ~np.isnan(raw), np.median(self._corrected_draws(unit), axis=1), raw)
+        weights = self.weights(unit)
+        chunks = (weights[start : start + _CHUNK_BINS] for start in range(0, self._size, _CHUNK_BINS))
+        corrected = np.concatenate([_median(self._corrected_draws(chunk)) for chunk in chunks])
+        return np.where(self.is_corrected & ~np.isnan(raw), corrected, raw)
 
     def estimate(self, kind: Kind, unit: Unit) -> Estimate:
         """Jeffreys' distribution for the number of independent sightings that the count is worth.
@@ -100,9 +110,9 @@ class Tally:
             if kind == "corrected":
                 step = np.where(self.is_corrected, step, np.nan)
                 if self.correction and np.isfinite(step).any():
-                    step *= self.correction.widening(self.weights(unit))
-                    means = self._corrected_draws(unit)
-                best = np.where(np.isnan(step), np.nan, np.median(means, axis=1))
+                    step *= self.correction.widening(weights := self.weights(unit))
+                    means = self._corrected_draws(weights)
+                best = np.where(np.isnan(step), np.nan, _median(means))
             steps, known = step[:, None].astype(np.float32), np.isfinite(step)
             draws = np.full(means.shape, np.nan, np.float32)
             sightings = np.random.default_rng(0).standard_gamma(means[known] / steps[known] + 0.5, dtype=np.float32)
@@ -142,8 +152,7 @@ class Tally:
         return self._frames["volume_m3"].to_numpy()[self.rows] if unit == "per_m3" else np.ones(len(self.rows))
 
     def _weights(self, unit: Unit) -> Floats:
-        weight_s = self._frames["weight_s"].to_numpy()
-        return np.asarray(weight_s[self.rows] / self.total(weight_s)[self.bins] / self._exposures(unit))
+        return np.asarray(self._shares / self._exposures(unit))
 
     def _raw(self, unit: Unit) -> Floats:
         return np.asarray(np.bincount(self.bins, self._weights(unit) * self._counts[self.rows], self._size) * self.seen)
@@ -153,6 +162,11 @@ class Tally:
         squares = np.bincount(self.bins, self._weights(unit) ** 2 * self._exposures(unit), self._size)
         return np.asarray(squares * self.patchiness.dispersion(self.count / self.usable_frames))
 
-    def _corrected_draws(self, unit: Unit) -> Draws:
+    def _corrected_draws(self, weights: sparse.csr_array) -> Draws:
         assert self.correction
-        return np.asarray((self.weights(unit) @ self.correction.objects).astype(np.float32) @ self.correction.animals)
+        return np.asarray((weights.astype(np.float32) @ self.correction.objects) @ self.correction.animals)
+
+
+def _median(draws: Draws) -> Floats:
+    """Sorting short rows is several times as quick as `np.median`."""
+    return np.asarray(np.sort(draws, axis=1)[:, DRAWS // 2 - 1 : DRAWS // 2 + 1].mean(axis=1, dtype=float))
