@@ -12,6 +12,12 @@ Query = Callable[..., Cursor]
 # In place of the flags of a frame that is stored but not analysed.
 PENDING = "pending"
 
+# The types of the columns that these queries give in bulk. All others are floats, which may be empty.
+COLUMN_KINDS: dict[str, type] = {
+    **dict.fromkeys(("id", "frame_id", "number", "left_px", "top_px"), int),
+    **dict.fromkeys(("time_source", "lighting", "taxa", "flags", "label", "verdict", "kind", "detail"), object),
+    **dict.fromkeys(("file", "image", "sha256"), object),
+}
 # Multiplying by the golden ratio of 2³² scatters the frames evenly.
 _SCATTERED = "frame_id * 2654435769 % 4294967296"
 
@@ -63,11 +69,15 @@ def found_object(log: Log, frame_id: int, number: int) -> Cursor:
     return log.execute(f"{_objects(log)} WHERE frame_id = ? AND number = ?", (frame_id, number))
 
 
-def found_objects(log: Log, counted_share: float, unknown_share: float) -> Cursor:
-    """The counted objects of one share of the frames, and the unknown ones of another."""
-    chosen = f"verdict = ? AND {_SCATTERED} < ?"
-    parameters = (Verdict.COUNTED, counted_share * 2**32, Verdict.UNKNOWN, unknown_share * 2**32)
-    return log.execute(f"{_objects(log)} WHERE {chosen} OR {chosen}", parameters)
+def found_objects(log: Log) -> Cursor:
+    """The counted and the unknown ones."""
+    return log.execute(f"{_objects(log)} WHERE verdict IN (?, ?)", (Verdict.COUNTED, Verdict.UNKNOWN))
+
+
+def nth_found_object(log: Log, frame_id: int, verdict: str, place: int) -> Cursor:
+    """Of those of one frame with that verdict, from 0."""
+    query = f"{_objects(log)} WHERE frame_id = ? AND verdict = ? ORDER BY number LIMIT 1 OFFSET ?"
+    return log.execute(query, (frame_id, verdict, place))
 
 
 def counted_sizes(log: Log, label: str | None, share: float) -> Cursor:

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +19,13 @@ from guard1.config.stored import stored_config
 from guard1.errors import InputError
 from guard1.logbook import queries, shore_queries
 from guard1.logbook.label_set import LabelSet, read_labels
-from guard1.logbook.reader import deployment_config, read_generations
+from guard1.logbook.reader import deployment_config
 from guard1.logbook.rows import Row
 from guard1.logbook.schema import Log
 from guard1.logbook.shore_queries import PENDING, Query
 from guard1.records import NOT_AT_SEA, UNSPACED_TIMES, iso_time
 from guard1.shore.clock import Clock
+from guard1.shore.found_sound import read_sound_generations
 from guard1.shore.labelled_scene import Found, LabelledScene, Scene, Training
 from guard1.shore.optics import LIGHT_OF, LIGHTS, optics
 from guard1.shore.recovery import overlaid, read_recovery
@@ -74,11 +77,14 @@ class Deployment:
         ]
         recorded = self.query(shore_queries.frames)
         # What a damaged log had not yet analysed went on to the next one.
-        recorded = recorded[(recorded["flags"] != PENDING) | (recorded["log"] == len(logs) - 1)]
+        if len(logs) > 1:
+            recorded = recorded[(recorded["flags"] != PENDING) | (recorded["log"] == len(logs) - 1)]
         if recorded.empty:
             raise InputError(f"{folder} holds no frames yet.")
         self._clock = Clock(recovery.clock_checks, recorded)
-        recorded = self._clock.with_times_judged(recorded).sort_values("time_s", kind="stable", ignore_index=True)
+        recorded = self._clock.with_times_judged(recorded)
+        if not recorded["time_s"].is_monotonic_increasing:
+            recorded = recorded.sort_values("time_s", kind="stable")
         self.track = read_track(Path(recovery.track), recovery.track_columns) if recovery.track else self._host_track()
         self.frames = self._described(self._in_water(recorded))
         self.frames_out_of_water = len(recorded) - len(self.frames)
@@ -90,14 +96,8 @@ class Deployment:
 
     def query(self, select: Query, *arguments: object) -> pd.DataFrame:
         """The rows from every generation of the log. The column `log` says from which."""
-        parts = []
-        for index, log in enumerate(self.logs):
-            cursor = select(log, *arguments)
-            cursor.row_factory = None
-            names = [column[0] for column in cursor.description]
-            while rows := cursor.fetchmany(_CHUNK_ROWS):
-                parts.append(pd.DataFrame.from_records(rows, columns=names).assign(log=index))
-        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*names, "log"], dtype=int)
+        parts = [_table(select(log, *arguments)).assign(log=index) for index, log in enumerate(self.logs)]
+        return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
 
     def timed(self, select: Query, *arguments: object) -> pd.DataFrame:
         """As `query`, with `time_s` corrected and in order."""
@@ -233,11 +233,13 @@ class Deployment:
             raise InputError(f"{self.recovery.track} has no fix within a month of the deployment. {span}")
         if not frames["dated"][wet].any():
             raise InputError(f"No frame with a usable time lies between in_water and out_of_water. {span}")
-        return frames[wet].reset_index(drop=True)
+        return (frames if wet.all() else frames[wet]).reset_index(drop=True)
 
     def _described(self, frames: pd.DataFrame) -> pd.DataFrame:
         numbers = frames.columns.difference([*_TEXT, "log", "frame_id", "has_image", "time_trusted", "dated"])
         frames = frames.astype(dict.fromkeys(_TEXT, "category") | dict.fromkeys(numbers, float) | {"has_image": bool})
+        # Those of the frames that were left out must not be listed.
+        frames = frames.assign(**{name: frames[name].cat.remove_unused_categories() for name in ("taxa", "flags")})
         frames["usable"] = frames["count"].notna()
         frames["doubtful"] = frames["usable"] & (frames["flags"] != "")
         frames["light"] = (
@@ -264,6 +266,21 @@ class Deployment:
                 shares[counted] = unmasked_share(stored_config(run["config"]).recognition.masks)
         # A damaged log may have lost its runs.
         return shares.ffill().bfill().fillna(1)
+
+
+def _table(cursor: Cursor) -> pd.DataFrame:
+    """Rows go straight into arrays, in half the time and memory that pandas would take. An empty number is NaN."""
+    cursor.row_factory = None
+    kinds = [(name, shore_queries.COLUMN_KINDS.get(name, float)) for name, *_ in cursor.description]
+    parts: list[dict[str, Any]] = []
+    while not parts or len(parts[-1][kinds[0][0]]) == _CHUNK_ROWS:
+        rows = np.fromiter(islice(cursor, _CHUNK_ROWS), kinds)
+        parts.append({name: rows[name].copy() for name, _ in kinds})
+    columns = {
+        name: pd.Series(np.concatenate([part.pop(name) for part in parts]), dtype="category" if name in _TEXT else kind)
+        for name, kind in kinds
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def _training(runs: list[Run]) -> Training:
@@ -319,5 +336,5 @@ def open_deployment(
 ) -> Iterator[Deployment]:
     """Read a deployment folder, without changing it. By default its own recovery.yaml and labels.jsonl apply."""
     folder = Path(folder)
-    with read_generations(folder) as logs:
+    with read_sound_generations(folder) as logs:
         yield Deployment(folder, logs, Path(recovery) if recovery else None, Path(labels) if labels else None)

@@ -15,15 +15,30 @@ BOX_COLUMNS = ["left_px", "top_px", "width_px", "height_px"]
 SAME_ANIMAL_OVERLAP = 0.25
 # More would not narrow any interval by much.
 _MOST_SIZED = 200_000
+_OBJECTS_PER_FRAME = 1 << 24
 
 
-def found_objects(deployment: Deployment, about: float = math.inf) -> pd.DataFrame:
-    """The counted and the unknown objects of usable frames, in order of time; or `about` so many of each, at random.
+def found_objects(deployment: Deployment) -> pd.DataFrame:
+    """The counted and the unknown objects of usable frames, in order of time.
 
     `length_mm` and `width_mm` are the body's. They are NaN without a scale, and true only at the median range.
     """
-    shares = [float(about / max(deployment.frames[name].sum(), 1)) for name in ("count", "unknowns")]
-    return _measured(deployment, deployment.of_usable_frames(shore_queries.found_objects, *shares))
+    return _measured(deployment, deployment.of_usable_frames(shore_queries.found_objects))
+
+
+def random_objects(deployment: Deployment, verdict: Verdict, most: int) -> pd.DataFrame:
+    """As `found_objects`, for a few of the counted or the unknown ones, in random order and without the disowned."""
+    frames = deployment.frames
+    numbers = frames["count" if verdict is Verdict.COUNTED else "unknowns"].where(frames["usable"], 0).to_numpy(int)
+    ends = numbers.cumsum()
+    chosen = np.random.default_rng(0).choice(ends[-1], min(ends[-1], most), replace=False)
+    rows = np.searchsorted(ends, chosen, side="right")
+    objects = pd.DataFrame(
+        {**roi, "row": row}
+        for row, place in zip(rows.tolist(), (chosen - (ends - numbers)[rows]).tolist(), strict=True)
+        for roi in deployment.lookup(row, shore_queries.nth_found_object, verdict, place)
+    )
+    return without_disowned(deployment, _measured(deployment, objects)) if len(objects) else objects
 
 
 def counted_sizes(deployment: Deployment, label: str | None = None) -> pd.DataFrame:
@@ -46,13 +61,11 @@ def without_disowned(deployment: Deployment, objects: pd.DataFrame) -> pd.DataFr
     """Without those that the reviewer found to be no gelatinous animal."""
     labels = deployment.labels
     disowned = [
-        (deployment.generations.index(generation), frame_id, number)
+        labels.scenes[generation, frame_id].scene.row * _OBJECTS_PER_FRAME + number
         for (generation, frame_id, number), label in labels.decided().items()
         if labels.for_counting(label) == OTHER
     ]
-    if not disowned:
-        return objects
-    return objects[~pd.MultiIndex.from_frame(objects[["log", "frame_id", "number"]]).isin(disowned)]
+    return objects[~(objects["row"] * _OBJECTS_PER_FRAME + objects["number"]).isin(disowned)]
 
 
 def found_or_reviewed_objects(deployment: Deployment) -> pd.DataFrame:
@@ -86,6 +99,7 @@ def marked_animals(deployment: Deployment) -> pd.DataFrame:
 def _measured(deployment: Deployment, objects: pd.DataFrame) -> pd.DataFrame:
     for name in ("time_s", "depth_m"):
         objects[name] = deployment.frames[name].to_numpy()[objects["row"]]
+    objects = objects.astype(dict.fromkeys(["width_px", "height_px"], int))
     length_px, width_px = _axes_in_box_px(objects)
     objects["body_length_px"] = objects["body_length_px"].astype(float).fillna(length_px)
     objects["body_width_px"] = objects["body_width_px"].astype(float).fillna(width_px)

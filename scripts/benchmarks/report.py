@@ -3,7 +3,9 @@
     python -m scripts.benchmarks.report [--days 1 365 3650] [--keep FOLDER]
 
 Each log has about six scored objects a frame and 1000 reviewed ones, but no images, so its gallery is empty.
-A gallery is at most 45 pictures, however long the log. With --keep, the logs are written once and used again.
+A gallery is at most 45 pictures, however long the log. A log is read through for damage when it
+is first opened, so each is timed twice.
+With --keep, the logs are written once and used again.
 """
 
 import argparse
@@ -17,17 +19,20 @@ from pathlib import Path
 
 
 def prepare(folder, days):
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     # Imported in a worker, since a command inherits the peak memory of the process that starts it.
     from tests.shore.simulated_log import Sea, review, write_log
 
     review(folder, write_log(folder, Sea(days=days, interval_s=300), seed=days), 1000)
 
 
-def measure(folder):
+def measure(folder, cache):
     out = folder / "report.html"
     start_s = time.perf_counter()
     command = subprocess.Popen(
-        [sys.executable, "-m", "guard1", "report", folder, "--out", out], stdout=subprocess.DEVNULL
+        [sys.executable, "-m", "guard1", "report", folder, "--out", out],
+        stdout=subprocess.DEVNULL,
+        env=os.environ | {"XDG_CACHE_HOME": cache},
     )
     _, status, usage = os.wait4(command.pid, 0)
     if status:
@@ -45,14 +50,16 @@ def main():
     parser.add_argument("--days", type=int, nargs="+", default=[1, 365, 3650])
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
-    print("   frames  wall s   CPU s  memory MB  file MB")
+    print("   frames  opened  wall s   CPU s  memory MB  file MB")
     with tempfile.TemporaryDirectory() as scratch:
         for days in options.days:
             folder = (options.keep or Path(scratch)) / f"{days}-days"
             if not folder.exists():
                 with ProcessPoolExecutor(1) as worker:
                     worker.submit(prepare, folder, days).result()
-            print("{:9,} {:7.1f} {:7.1f} {:10.0f} {:8.2f}".format(days * 288, *measure(folder)), flush=True)
+            for opened in ("first", "again"):
+                figures = "{:7.1f} {:7.1f} {:10.0f} {:8.2f}".format(*measure(folder, scratch))
+                print(f"{days * 288:9,} {opened:>7} {figures}", flush=True)
 
 
 if __name__ == "__main__":

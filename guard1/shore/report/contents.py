@@ -6,14 +6,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from guard1.logbook.labels import OTHER
 from guard1.mission.status import standing_problems
 from guard1.records import TimeSource, Verdict
 from guard1.shore.abundance import Abundance
 from guard1.shore.deployment import Deployment
-from guard1.shore.objects import found_objects, without_disowned
+from guard1.shore.objects import random_objects
 from guard1.shore.optics import LIGHTS
 from guard1.shore.outages import Outages
 from guard1.shore.pictures import shown_jpeg, sighting_of
@@ -25,7 +24,7 @@ from guard1.shore.wording import place, when
 
 _GALLERY = {Verdict.COUNTED: 27, Verdict.UNKNOWN: 18}
 # Where most pictures are gone, the search for some that are left ends here.
-_GALLERY_TRIES = 400
+_GALLERY_TRIES = 200
 _LISTED_RUNS = 20
 _RATE_NAMES = {"tpr": "true positive rate", "fpr": "false positive rate", "auc": "area under the ROC curve"}
 # The settings that are moments in time.
@@ -73,7 +72,6 @@ class Contents:
 
     def page(self) -> dict[str, Any]:
         deployment, frames, ecology = self.deployment, self.deployment.frames, self.ecology
-        objects = without_disowned(deployment, found_objects(deployment, about=2 * _GALLERY_TRIES))
         card = deployment.runs[-1].model_card if deployment.runs else {}
         return {
             "contents": self,
@@ -87,7 +85,7 @@ class Contents:
             "unplotted": (~frames["dated"]).sum(),
             "date_only": (frames["time_source"] == TimeSource.DATE_ONLY).sum(),
             "file_times": (frames["time_source"] == TimeSource.FILE_TIME).sum(),
-            "galleries": {verdict: _gallery(deployment, objects, verdict) for verdict in _GALLERY},
+            "galleries": {verdict: _gallery(deployment, verdict) for verdict in _GALLERY},
             "lights": list(self._lights()),
             "lamp": health.lamp_failure(deployment, self.outages),
             "flags": health.flag_totals(deployment),
@@ -123,11 +121,10 @@ class Contents:
             }
 
 
-def _gallery(deployment: Deployment, objects: pd.DataFrame, verdict: Verdict) -> list[tuple[str, Any]]:
+def _gallery(deployment: Deployment, verdict: Verdict) -> list[tuple[str, Any]]:
     """A random few, so that the mistakes show too, with the highest score first."""
-    objects = objects[objects["verdict"] == verdict]
     shown = []
-    for found in objects.sample(min(len(objects), _GALLERY_TRIES), random_state=0).itertuples():
+    for found in random_objects(deployment, verdict, _GALLERY_TRIES).itertuples():
         if jpeg := shown_jpeg(sighting_of(deployment, found.row, found.number)):
             shown.append((data_uri(jpeg, "jpeg"), found))
         if len(shown) == _GALLERY[verdict]:

@@ -17,7 +17,7 @@ OTHER_TAXON = len(Band)
 KINDS = len(Band) + 1
 
 _BLOCK_FRAMES = 48
-_MAX_PERIODS = 4000
+_MAX_PERIODS = 2000
 # Before any review, each kind that was not counted is thought to hold this many animals for each one that was.
 _PRIOR_MISSED_SHARE = 0.03
 # The knots along the deployment of each level of drift, and its standard deviation in logits.

@@ -139,6 +139,7 @@ class Review:
         rng = np.random.default_rng(0)
         counts = self._deployment.counts(taxon)
         totals = np.column_stack([counts, self.totals[:, 1:], self.totals[:, Band.COUNTED] - counts])
+        totals = totals.astype(np.float32)
         rows, kinds, fitted = (known[name].to_numpy() for name in ("row", "band", "validates"))
         if taxon is not None:
             kinds = np.where((kinds == Band.COUNTED) & (known["predicted"] != taxon), OTHER_TAXON, kinds)
@@ -147,7 +148,9 @@ class Review:
         block_of, blocks = blocks_of(self._deployment, totals)
         animals = np.ones((len(blocks), _CELLS, DRAWS), np.float32)
         expit(_logits(blocks, (block_of[rows] * KINDS + kinds)[fitted], truth[fitted], rng), out=animals[:, :KINDS])
-        cells = np.column_stack([_without(totals, known, kinds), np.bincount(rows, truth, len(frames))])
+        cells = np.column_stack(
+            [_without(totals, known, kinds), np.bincount(rows, truth, len(frames)).astype(np.float32)]
+        )
 
         # A searched frame gets no allowance for missed animals, so it is a cell of its own.
         searched = np.array(list(self.evidence.searched), np.intp)
@@ -211,9 +214,11 @@ def _logits(blocks: pd.DataFrame, cells: Indices, truth: Floats, rng: np.random.
     logits: NDArray[np.float32] = (design @ coefficients.astype(np.float32)).reshape(len(blocks), KINDS, DRAWS)
     logits += offset.reshape(-1, KINDS, 1)
     days, day_of = np.unique(blocks["day"], return_inverse=True)
-    # Noise in a logit draws the mean share towards one half, which this makes up for.
-    logits += _DAY_SD**2 / 2 * np.tanh(logits / 2)
-    logits += _DAY_SD * rng.standard_normal((len(days), 1, DRAWS), np.float32)[day_of]
+    noise = _DAY_SD * rng.standard_normal((len(days), 1, DRAWS), np.float32)
+    # A few blocks at a time, since all of them together can take 100 MB.
+    for part, own_days in zip(np.array_split(logits, 64), np.array_split(day_of, 64), strict=True):
+        # Noise in a logit draws the mean share towards one half, which the first term makes up for.
+        part += _DAY_SD**2 / 2 * np.tanh(part / 2) + noise[own_days]
     return logits
 
 
