@@ -44,7 +44,7 @@ _PERIOD_ANIMALS, _MAX_PERIODS = 200, 12
 # usual: with this variance, over the square of the mean.
 _PRIOR_ANIMALS, _PRIOR_VARIATION = 5, 2.0
 # What the fits do not show: the error of their own form, in natural logs of length.
-_FORM_SD = 0.06
+_FORM_SD = 0.1
 # Each bin is taken to hold so many more objects, typical of its period, so that an empty one has a size too. The
 # animals that a reviewer has named are so few that they mostly speak for the whole deployment.
 _TYPICAL_OBJECTS, _TYPICAL_NAMED = 1, 6
