@@ -113,7 +113,7 @@ class CarbonRelation(Settings, frozen=True, kw_only=True):
     factor: Positive
     exponent: Annotated[float, Meta(gt=0, le=5)]
     length_unit: Literal["mm", "cm"]
-    carbon_unit: Literal["ug", "mg", "g"]
+    carbon_unit: Literal["ug", "µg", "mg", "g"]
     # To be cited in the methods paragraph.
     source: str | None = None
 

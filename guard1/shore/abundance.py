@@ -48,6 +48,15 @@ class Abundance:
         """Those that have tables of their own: the labels of a model that has several, and the reviewer's names."""
         return [*self._counted_apart(), *self.composition.taxa]
 
+    def notes(self) -> list[str]:
+        """What the user asked for, and cannot have."""
+        labels = {label.lower() for label in [*self.deployment.taxa, *self.taxa]}
+        return [
+            f"A relation for carbon is given for '{taxon.label}', but no counted or sampled animal has that label."
+            for taxon in self.deployment.metadata.taxa
+            if taxon.carbon and taxon.label.lower() not in labels
+        ]
+
     def table(self, by: Grouping = "day", taxon: str | None = None, depth_bin_m: float = 10) -> pd.DataFrame:
         """One row a bin, for one taxon or for all together. A gap is NaN. docs/abundance.md lists the columns."""
         bins = bin_frames(self.deployment, by, depth_bin_m)

@@ -17,6 +17,13 @@ ZONE_HEADINGS = r"(?:time ?)?zone|tz|(?:utc|gmt|time) offset"
 NEUTRAL_ZONES = r"|utc|gmt|z|[+-]?0+(?::00)?"
 
 _TIME_UNIT = re.compile(r"|utc|gmt|z|iso ?8601|(?:yyyy|hh)[ymdhistz:/ ]*")
+_DAY_FIRST = re.compile(r"(\d\d?)[ .-]([a-zA-Z]{3}|(?<=\.)\d\d?)[ .-](\d{4})\b")
+_MONTHS = {
+    name: str(number)
+    for number, name in enumerate(
+        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], 1
+    )
+}
 
 
 def spaced(text: str) -> str:
@@ -62,7 +69,9 @@ def refuse_other_times(path: Path, columns: Mapping[str, int], units: Sequence[s
 
 
 def time_of_s(cells: Sequence[str], columns: Mapping[str, int]) -> float:
-    """Also as Argo writes it, 20260601103000, and as spreadsheets do, 2026/6/1 9:30. Raises ValueError."""
+    """Also 20260601103000, 2026/6/1 9:30, 1 Jun 2026 and 1.6.2026, but never 1/6/2026. Raises ValueError."""
     text = " ".join(cells[columns[role]] for role in TIME_HEADINGS if role in columns).strip()
+    if (day_first := _DAY_FIRST.match(text)) and (month := _MONTHS.get(day_first[2].lower(), day_first[2])).isdigit():
+        text = f"{day_first[3]}-{month}-{day_first[1]}{text[day_first.end() :]}"
     text = re.sub(r"^(\d{8})(\d{6})$", r"\1T\2", text)
     return parse_instant_s(re.sub(r"(?<![\d.,])(\d)(?!\d)", r"0\1", text))

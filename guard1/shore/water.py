@@ -84,7 +84,7 @@ class Water:
         readings, unread = read_ctd(Path(path), recovery.ctd_columns, span_s)
         if unread:
             self.notes.append(f"These columns of {Path(path).name} are not used: {', '.join(unread)}.")
-        own = readings.filter(["ctd_depth_m", "ctd_pressure_dbar"])
+        own = readings.filter(["ctd_depth_m", "ctd_pressure_dbar"]).dropna(axis=1, how="all")
         if own.empty:
             return readings.assign(depth_m=self._camera_depth_m(readings["time_s"]), is_beside=True)
         depth_m = own.iloc[:, 0]

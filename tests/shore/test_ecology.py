@@ -12,6 +12,7 @@ from guard1.records import Lighting
 from guard1.shore.abundance import BIOVOLUME, CARBON, Abundance
 from guard1.shore.bins import bin_frames
 from guard1.shore.deployment import open_deployment
+from guard1.shore.exports import export
 from guard1.shore.names import named
 from guard1.shore.objects import biovolume_ml
 from guard1.shore.statistics.estimate import interval_columns
@@ -82,6 +83,13 @@ def test_biovolume_carbon_and_classes_of_animals_of_one_size(tmp_path):
     assert whole[CARBON] == pytest.approx(2 * 0.5 * 2.4**2.5, rel=0.005)
     assert [whole[f"{name}_per_m3"] for name in SIZE_CLASSES] == pytest.approx([0, 0, 2, 0, 0, 0], abs=0.01)
     assert whole["length_over_160_mm_per_m3_high"] == pytest.approx(2 * 2.5 / 200, rel=0.4)
+
+
+def test_a_relation_for_a_misspelt_label_is_pointed_out(mooring, tmp_path):
+    relation = "{factor: 1, exponent: 2, length_unit: mm, carbon_unit: µg}"
+    (mooring / "recovery.yaml").write_text(f"metadata: {{taxa: [{{label: hydrozoan, carbon: {relation}}}]}}", "utf-8")
+    with open_deployment(mooring) as deployment:
+        assert "given for 'hydrozoan', but no" in " ".join(export(deployment, "csv", tmp_path / "out.csv"))
 
 
 def test_a_gap_and_a_light_without_a_scale_have_no_biovolume(tmp_path):

@@ -58,8 +58,10 @@ def test_the_air_on_deck_is_not_the_water(mooring):
         "time,sea_water_temperature,psal\nUTC,degree_C,1e-3\n2027-01-01T00:10:00Z,14,38\n2027-01-01T00:20:00Z,NaN,NaN\n",
         "TIME\tTEMP\tTEMP_QC\tPSAL\n2027-01-01T02:10+02:00\t14\t1\t38\n2027-01-01T00:20Z\t44\t4\t-9.990e-29\n",
         "time,depth (m),temp,sal\n2027-01-01 00:10,2,25,30\n2027-01-01 00:11,21,14,38\n2027-01-01 00:15,200,9,39\n",
+        "Date,Time,T090C,Sal00\n01 Jan 2027,00:10:00,14,38\n",
+        "Date/Time;Temp [°C];Sal [PSU]\n1.1.2027 00:10;14;38\n1.2.2027 00:10;2;30\n",
     ],
-    ids=["plain", "spreadsheet", "ERDDAP", "flags", "a cast"],
+    ids=["plain", "spreadsheet", "ERDDAP", "flags", "a cast", "names of months", "points"],
 )
 def test_a_ctd_table_as_its_makers_write_it(mooring, text):
     means = means_of(mooring, text)[["ctd_temperature_c", "ctd_salinity"]]

@@ -34,7 +34,7 @@ def write_figures(deployments: Sequence[Deployment], out: Path, depth_bin_m: flo
         files[Path("ratios.csv")] = csv_text(compared.ratios).encode()
     for folder, contents in zip(folders, each, strict=True):
         files |= {folder / name: content for name, content in _files(contents.figures, methods(contents))}
-        notes += contents.ecology.water.notes
+        notes += contents.ecology.water.notes + contents.abundance.notes()
         if contents.ecology.whole["status"] == "unvalidated":
             notes.append(
                 f"The counts of {contents.deployment.folder} are unvalidated. {contents.abundance.review.advice()}"

@@ -61,7 +61,7 @@ class Request:
         if by in BIN_S:
             table["latitude"], table["longitude"] = self.deployment.position(table["time_s"].to_numpy() + BIN_S[by] / 2)
         table = table.join([self.water.means(bins), self.abundance.biomass(bins, taxon, classes=classes)])
-        self.notes += self.water.notes
+        self.notes += self.water.notes + self.abundance.notes()
         if stop := self.outages.stop:
             self.notes.append(f"Counting stopped early, on {when(stop.start_s)}. {stop.cause}.")
         if by == "depth" and (without := (self.deployment.frames["usable"] & (bins.of_frames < 0)).sum()):

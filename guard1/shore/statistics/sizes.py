@@ -48,7 +48,7 @@ _FORM_SD = 0.1
 # Each bin is taken to hold so many more objects, typical of its period, so that an empty one has a size too. The
 # animals that a reviewer has named are so few that they mostly speak for the whole deployment.
 _TYPICAL_OBJECTS, _TYPICAL_NAMED = 1, 6
-_MG = {"ug": 0.001, "mg": 1, "g": 1000}
+_MG = {"ug": 0.001, "µg": 0.001, "mg": 1, "g": 1000}
 _MM = {"mm": 1, "cm": 10}
 
 
