@@ -21,15 +21,20 @@ LONG_BYTES = 10_000_000
 @contextmanager
 def read_sound_generations(folder: Path) -> Iterator[list[Log]]:
     """As `read_generations`, but the same bytes are read through only once."""
-    mark = _mark(folder / DATABASE_NAME)
+    path = folder / DATABASE_NAME
+    stamp, mark = _stamp(path), _mark(path)
     is_known = mark is not None and os.access(mark, os.F_OK)
     with read_generations(folder, verify=not is_known) as logs:
         # The instrument may have written to it between the hash and the checks.
-        if mark and not is_known and not isinstance(logs[-1], SalvagedLog) and mark == _mark(folder / DATABASE_NAME):
+        if mark and not is_known and not isinstance(logs[-1], SalvagedLog) and stamp == _stamp(path):
             with suppress(OSError):
                 mark.parent.mkdir(parents=True, exist_ok=True)
                 mark.touch()
         yield logs
+
+
+def _stamp(log: Path) -> tuple[int, int] | None:
+    return (log.stat().st_size, log.stat().st_mtime_ns) if log.is_file() else None
 
 
 def _mark(log: Path) -> Path | None:

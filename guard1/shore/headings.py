@@ -1,5 +1,6 @@
 """What tracks and CTD tables have in common: headings with units, and a time in one column or two."""
 
+import calendar
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,12 +19,7 @@ NEUTRAL_ZONES = r"|utc|gmt|z|[+-]?0+(?::00)?"
 
 _TIME_UNIT = re.compile(r"|utc|gmt|z|iso ?8601|(?:yyyy|hh)[ymdhistz:/ ]*")
 _DAY_FIRST = re.compile(r"(\d\d?)[ .-]([a-zA-Z]{3}|(?<=\.)\d\d?)[ .-](\d{4})\b")
-_MONTHS = {
-    name: str(number)
-    for number, name in enumerate(
-        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], 1
-    )
-}
+_MONTHS = {name.lower(): str(number) for number, name in enumerate(calendar.month_abbr)}
 
 
 def spaced(text: str) -> str:

@@ -93,7 +93,7 @@ power:                         # rough figures for a Pi Zero 2 W: `guard1 plan -
 #   field_of_view_deg: 54      # across the frame's width, in air
 #   port: flat                 # or dome
 #   daylight: {near_m: 0.2, far_m: 1.5}
-#   lamp: {near_m: 0.2, far_m: 0.8}
+#   lamp: {near_m: 0.2, far_m: 0.8 +- 0.1}   # a stated doubt enters the intervals
 # metadata:
 #   deployment_id: site-2030
 #   latitude: 43.79
