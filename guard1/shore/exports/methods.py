@@ -126,16 +126,15 @@ def _validation(contents: Contents) -> Iterator[str]:
         )
     if corrected := (statuses == "corrected").sum():
         raw = (statuses == "unvalidated").sum()
-        bins = f" in {whole(corrected)} of {counted(corrected + raw, contents.ecology.by)}; the others are raw" * bool(
-            raw
-        )
+        bins, where = "", ""
+        if raw:
+            bins = f" in {whole(corrected)} of {counted(corrected + raw, contents.ecology.by)}; the others are raw"
+            where = ", where counts are corrected,"
         yield (
             "Counts were corrected for false and missed animals by Bayesian logistic regression and "
             f"post-stratification{bins}."
         )
-        covered = (
-            f"counting noise, patchiness and{', where counts are corrected,' * bool(raw)} the error of the correction"
-        )
+        covered = f"counting noise, patchiness and{where} the error of the correction"
     else:
         yield "The counts are raw: they were not corrected for the classifier's errors."
     doubt = "They also cover the stated doubt about the volume (± is one standard deviation)."

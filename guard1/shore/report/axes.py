@@ -36,7 +36,7 @@ def number_axis(low: float, high: float, title: str = "", steps: int = 4) -> Axi
     power = 10.0 ** math.floor(math.log10((high - low) / steps))
     step = next(power * size for size in (1, 2, 2.5, 5, 10, 20) if power * size * (steps + 0.5) >= high - low)
     values = [index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
-    ticks = [(value, f"{value:,.8g}".replace("-", "−", value < 0)) for value in values]
+    ticks = [(value, f"{value:,.8g}".replace("-", "−", 1 if value < 0 else 0)) for value in values]
     return Axis(values[0], values[-1], lambda length_px: ticks, title)
 
 

@@ -90,5 +90,7 @@ class Compared:
                 curves.shade_nights(plot, contents.deployment)
             size = BIN_S.get(by, depth_bin_m if by == "depth" else 1)
             curves.draw_bins(plot, table, bins.keys * size, (bins.keys + 1) * size)
-        caption = f"{title}, on one scale." + f" Bins are {depth_bin_m:g} m high." * (by == "depth")
+        caption = f"{title}, on one scale."
+        if by == "depth":
+            caption += f" Bins are {depth_bin_m:g} m high."
         return Figure(name, title, plots, numbers_of(numbers, f"individuals_{self._unit}"), caption)

@@ -56,13 +56,9 @@ class Contents:
 
     def depth(self) -> str:
         least_m, usual_m, most_m = self.deployment.frames["depth_m"].quantile([0, 0.5, 1]).clip(lower=0)
-        return (
-            ""
-            if np.isnan(usual_m)
-            else f"{least_m:,.0f} to {most_m:,.0f} m"
-            if self.deployment.is_profiling
-            else f"{usual_m:,.0f} m"
-        )
+        if np.isnan(usual_m):
+            return ""
+        return f"{least_m:,.0f} to {most_m:,.0f} m" if self.deployment.is_profiling else f"{usual_m:,.0f} m"
 
     def has_volume_doubt(self) -> bool:
         """Whether the calibration states one, for every light in which there are usable frames."""

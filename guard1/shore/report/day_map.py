@@ -59,7 +59,8 @@ def day_by_hour(abundance: Abundance, span: Span, unit: Unit, unit_name: str, *,
 
     kinds = " and ".join(sorted(hourly["status"].unique())).replace("unvalidated", "unvalidated raw")
     caption = f"Abundance by day and hour{f', from {kinds} counts' if kinds else ''}. Colour follows its square root."
-    caption += f" Each column is the mean of {merged} days." * (merged > 1)
+    if merged > 1:
+        caption += f" Each column is the mean of {merged} days."
     numbers = pd.DataFrame(
         {
             "time_s": edges_s[column] + 3600 * hour,

@@ -160,9 +160,9 @@ class Ecology:
         if self._deployment.frames["depth_m"].nunique() > 1:
             shown["depth_m"] = table["depth_mean_m"]
         plots = [plot, *self._water_plots(shown, self._time_axis, np.mean(self._edges_s, axis=0))]
-        caption = f"Abundance by {self.by}." + " Below it are the means of the water in the same bins." * (
-            len(plots) > 1
-        )
+        caption = f"Abundance by {self.by}."
+        if len(plots) > 1:
+            caption += " Below it are the means of the water in the same bins."
         return Figure("abundance", f"Abundance by {self.by}", plots, self._numbers(table).join(means), caption, True)
 
     def _daily_cycle(self) -> Figure:
@@ -223,7 +223,7 @@ class Ecology:
         for taxon, series, name in [*shown, *((it["name"], it["series"], CARBON) for it in self.taxa[:_PLOTTED_TAXA])]:
             if name in series and series[name].notna().any():
                 table = series[["time_s", "status", "qartod", *interval_columns(name)]]
-                title = _BIOMASS_TITLES[name] + f": {taxon[:30]}" * (taxon != "all")
+                title = _BIOMASS_TITLES[name] if taxon == "all" else f"{_BIOMASS_TITLES[name]}: {taxon[:30]}"
                 renamed = table.rename(columns=dict(zip(interval_columns(name), _ENDS, strict=True)))
                 plots.append(self._time_plot(renamed, title, 70 if plots else 130))
                 numbers.append(table.assign(taxon=taxon))
@@ -261,7 +261,8 @@ class Ecology:
         moment = when(row.time_s)[: 16 if self.by == "hour" else 10]
         if row.status == "gap":
             return f"{moment}: no usable frame"
+        doubt = "; suspect" if row.qartod == Qartod.SUSPECT else ""
         return (
             f"{moment}: {figure(row.best)} {self.unit} ({figure(row.low)} to {figure(row.high)}), {row.status}; "
-            f"{row.count:.0f} counted in {counted(row.usable_frames, 'frame')}"
-        ) + "; suspect" * bool(row.qartod == Qartod.SUSPECT)
+            f"{row.count:.0f} counted in {counted(row.usable_frames, 'frame')}{doubt}"
+        )

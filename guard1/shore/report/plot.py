@@ -179,7 +179,9 @@ class Figure(NamedTuple):
             is_labelled = below is None or below.x is not plot.x
             parts += [*_frame(area, is_labelled), *(mark(area) for mark in plot.marks)]
             parts += _tips(area, plot.tips) if with_tips else []
-            bottom = area.bottom + 10 + is_labelled * _LINE_PX * (1 + bool(plot.x.title))
+            bottom = area.bottom + 10
+            if is_labelled:
+                bottom += 2 * _LINE_PX if plot.x.title else _LINE_PX
         hatch = f"hatch-{self.name}-{width_px}"
         head = (
             '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
@@ -202,7 +204,7 @@ class Figure(NamedTuple):
             entry = sample + _text(sample_px, 4, "start", label)
             parts.append(f'<g class="key" transform="translate({x:.0f} {y - 8})">{entry}</g>')
             x += entry_px + 10
-        return parts, y + 4 * bool(y)
+        return parts, y + 4 if y else 0
 
 
 _SWATCH = "M0 -5H16V5H0Z"
@@ -217,8 +219,10 @@ def _frame(area: Area, is_labelled: bool) -> Iterator[str]:
     for value, label in area.x.ticks(area.right - area.left):
         x = area.place(value, 0)[0, 0]
         yield f'<path d="M{x:.1f} {area.bottom}v4" stroke="{_INK}" stroke-width=".7"/>'
-        yield _text(x, area.bottom + _LINE_PX, "middle", label * is_labelled)
-    yield _text((area.left + area.right) / 2, area.bottom + 2 * _LINE_PX + 2, "middle", area.x.title * is_labelled)
+        if is_labelled:
+            yield _text(x, area.bottom + _LINE_PX, "middle", label)
+    if is_labelled:
+        yield _text((area.left + area.right) / 2, area.bottom + 2 * _LINE_PX + 2, "middle", area.x.title)
 
 
 def _tips(area: Area, tips: Iterable[tuple[float, float, str]]) -> Iterator[str]:
