@@ -9,9 +9,7 @@ import click
 @click.argument("images", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder for the log.")
 @click.option("--config", "config_path", type=click.Path(path_type=Path), help="YAML settings: masks, time zone, etc.")
-@click.option(
-    "--model", help="A file from guard1 train, or a shipped model: cascade (the default), colour or ensemble."
-)
+@click.option("--model", help="A file from guard1 train, or a shipped model: cascade (the default) or ensemble.")
 @click.option("--every", default="1s", metavar="DURATION", help="The spacing of the frames taken from a clip.")
 @click.option("--jobs", type=click.IntRange(1, 1024), help="Processes to use.  [default: all cores]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")

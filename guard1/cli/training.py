@@ -58,7 +58,9 @@ _learning = _together(
     "--epochs", type=click.IntRange(1, 100_000), help="Networks: passes over the data.  [default: by its size]"
 )
 @click.option(
-    "--start", metavar="MODEL", help="Networks: train this model further.  [default for a deployment: cascade]"
+    "--start",
+    metavar="MODEL",
+    help="Adapt this model, or train its network further.  [default for a deployment: cascade]",
 )
 @click.option(
     "--width", type=click.FloatRange(0.01, 2), help="Detectors: 1 gives the paper's channels.  [default: 0.1875]"
@@ -75,7 +77,7 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
     DATA is class folders of crops, frames with VOC, COCO or YOLO boxes, an EcoTaxa export, a CSV table of features, or
     a deployment labelled with guard1 review. If a detector's training is stopped, the same command resumes it.
     """
-    with needs_extra(METHODS[method].extra):
+    with needs_extra("train"):
         from guard1.recognition.files import save_model
         from guard1.training.describe import metrics_table
         from guard1.training.train import train
@@ -86,7 +88,8 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
             raise InputError(f"{out} exists already. Name the new model with --out.")
     _check_writable(out, data, options["labels"])
     checkpoint = out.with_name(f"{out.name}.checkpoint")
-    model, metrics, start_metrics = train(data, method, Options(**options, checkpoint=checkpoint))
+    trained = train(data, method, Options(**options, checkpoint=checkpoint))
+    model, metrics, start_metrics = trained
     save_model(model, out)
     if METHODS[method].detector:
         checkpoint.unlink(missing_ok=True)
@@ -94,6 +97,8 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
         click.echo(metrics_table({"before": start_metrics, "after": metrics} if start_metrics else {"": metrics}))
     click.echo(model.card.notes)
     click.echo(f"Model: {out}")
+    if trained.is_no_better:
+        click.echo("It is not recommended. Keep the earlier model, or label more and train again.")
 
 
 @click.command()
@@ -104,7 +109,7 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
 def evaluate(model: str, data: Path, as_json: bool, **options: Any) -> None:
     """Measure a model on labelled data.
 
-    MODEL is a file from guard1 train, or a shipped model: cascade, colour or ensemble. DATA is as for guard1 train.
+    MODEL is a file from guard1 train, or a shipped model: cascade or ensemble. DATA is as for guard1 train.
     """
     with needs_extra("train"):
         from guard1.training.describe import metrics_table
@@ -176,7 +181,7 @@ def augment(data: Path, out: Path | None, **options: Any) -> None:
 def describe(model: str) -> None:
     """Print a model's card, and its formulas or weights.
 
-    MODEL is a file from guard1 train, or a shipped model: cascade, colour or ensemble.
+    MODEL is a file from guard1 train, or a shipped model: cascade or ensemble.
     """
     from guard1.recognition.files import load_model
     from guard1.training.describe import describe

@@ -36,7 +36,7 @@ def unmasked_share(masks: Sequence[MaskedRegion]) -> float:
 
 class RecognitionSettings(Settings, frozen=True, kw_only=True):
     # A shipped model, unless `model_file` names one's own.
-    model: Literal["cascade", "colour", "ensemble"] = "cascade"
+    model: Literal["cascade", "ensemble"] = "cascade"
     model_file: FilePath | None = None
     # These two replace what the model was trained with.
     polarity: Polarity | None = None

@@ -38,7 +38,7 @@ class VisionSettings(Settings, frozen=True, kw_only=True):
     # A frame is halved until another halving would take its long side below this. The result is the working frame.
     working_px: Annotated[int, Meta(ge=32, le=4096)] = 640
     # Above 0, the frame is read in colour, and resampled to this many pixels without its black borders. Then a count
-    # does not depend on the size of the file.
+    # hardly depends on the size of the file. A working frame that was halved is not reduced further.
     standard_area_px: Annotated[int, Meta(ge=0, le=4096**2)] = 0
     scales: Annotated[tuple[Scale, ...], Meta(min_length=1, max_length=16)]
     # Bounds the work on one frame. The largest regions are kept, and the frame is flagged as crowded.

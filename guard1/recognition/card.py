@@ -26,6 +26,8 @@ class Card(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...] = ()
     # The ids of the review's labels that it learnt from, which can therefore not validate it.
     trained_on: tuple[str, ...] = ()
+    # Hashes of a sample of its images or rows, by which `evaluate` knows them again.
+    fingerprints: tuple[str, ...] = ()
     notes: str = ""
 
     def __post_init__(self) -> None:

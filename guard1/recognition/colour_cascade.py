@@ -1,4 +1,4 @@
-"""The model that sees colour: three networks find bodies and gather evidence, and evolved formulas give the verdict."""
+"""The default model: three networks find bodies and gather evidence, and evolved formulas give the verdict."""
 
 from itertools import compress
 
@@ -10,12 +10,13 @@ from guard1.recognition.lookout import Lookout
 from guard1.recognition.runtime import softmax
 from guard1.recognition.scorer import Findings, Scorer, Scores, rois_of, scores_of
 from guard1.recognition.selection import distinct, same_body
-from guard1.recognition.sightings import TERMINALS, Sightings, sightings_of
+from guard1.recognition.sightings import TERMINALS, Sightings, sight
 from guard1.recognition.site import SiteHead
 from guard1.records import Roi
 from guard1.vision.arrays import Boxes, Floats
 from guard1.vision.boxes import centred_in, intersections
 from guard1.vision.candidates import find_candidates
+from guard1.vision.pyramid import Pyramid
 from guard1.vision.view import View
 
 # A frame is crowded when this many of its animals, and this share of them, all but touch another.
@@ -37,15 +38,14 @@ class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
     def find(self, view: View, card: Card, masks: Boxes | None) -> Findings:
         candidates = find_candidates(view.pyramid, card.vision, masks)
         regions, crowded, rois = candidates.boxes, candidates.crowded, []
-        if evidence := self.lookout.search(view.pyramid, regions):
-            sightings = sightings_of(evidence, view.pyramid)
-            bodies, scores = sightings.bodies, self._score(sightings, card)
+        if sightings := sight(self.lookout, view.pyramid, regions):
+            bodies, scores = sightings.bodies, self._score(view.pyramid, sightings, card)
             rois = rois_of(view, card, bodies, scores)
             if masks is not None:
                 # A region that is not masked may hold a body that is.
                 rois = list(compress(rois, ~centred_in(bodies, masks)))
             regions = regions[~same_body(bodies, regions).any(axis=0)]
-            crowded = crowded or evidence.unfinished or _is_packed(bodies[scores.target > card.threshold])
+            crowded = crowded or sightings.unfinished or _is_packed(bodies[scores.target > card.threshold])
         return Findings(rois + _dismissed(view, card, regions), crowded, candidates.particles)
 
     def votes(self, sightings: Sightings) -> Floats:
@@ -55,12 +55,11 @@ class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
     def beliefs(self, votes: Floats) -> Floats:
         return np.asarray((2 * votes - 1) * self.unanimous_belief)
 
-    def _score(self, sightings: Sightings, card: Card) -> Scores:
+    def _score(self, pyramid: Pyramid, sightings: Sightings, card: Card) -> Scores:
         beliefs = self.beliefs(votes := self.votes(sightings))
-        logits = (
-            self.site.logits(sightings, beliefs) if self.site else np.column_stack([np.zeros_like(beliefs), beliefs])
-        )
-        return scores_of(softmax(logits), card, votes)
+        if self.site:
+            return scores_of(softmax(self.site.logits(pyramid, sightings, beliefs)), card, votes)
+        return scores_of(softmax(np.column_stack([np.zeros_like(beliefs), beliefs])), card, votes)
 
 
 def _is_packed(animals: Boxes) -> bool:

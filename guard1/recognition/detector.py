@@ -14,7 +14,7 @@ from guard1.recognition.runtime import run_onnx
 from guard1.recognition.scorer import Findings, Scorer, verdict_of
 from guard1.records import Box, Roi, Verdict
 from guard1.vision.arrays import Boxes, Floats, Grey
-from guard1.vision.boxes import areas, centred_in, intersections, overlaps
+from guard1.vision.boxes import centred_in, nesting, overlaps
 from guard1.vision.candidates import count_particles
 from guard1.vision.view import View
 
@@ -65,7 +65,7 @@ class Detector(Scorer, frozen=True, kw_only=True, tag="detector"):
         limit, rois = card.vision.max_regions, []
         ranked = boxes[kept[:limit]]
         # Row i shares half of the smaller box with a surer one. If it is not counted, it is no new unknown either.
-        repeats = np.tril(2 * intersections(ranked, ranked) > np.minimum.outer(areas(ranked), areas(ranked)), -1)
+        repeats = np.tril(nesting(ranked, ranked) > 0.5, -1)
         for index, box, surer in zip(kept[:limit], view.to_original(ranked).tolist(), repeats, strict=True):
             verdict = verdict_of(scores[index], card.threshold, boxes[index, 2:].max())
             if verdict is Verdict.UNKNOWN and surer.any():

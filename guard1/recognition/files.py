@@ -15,7 +15,7 @@ from guard1.recognition.model import Model
 
 FORMAT_VERSION = 2
 MAX_FILE_BYTES = 1_000_000_000
-SHIPPED = {name: Path(__file__).with_name("shipped") / f"{name}.json" for name in ("cascade", "colour", "ensemble")}
+SHIPPED = {name: Path(__file__).with_name("shipped") / f"{name}.json" for name in ("cascade", "ensemble")}
 
 
 class _Envelope(msgspec.Struct):

@@ -13,7 +13,7 @@ from guard1.vision.arrays import Crops, Floats
 from guard1.vision.crops import halved, normalised
 
 # Bounds the memory of the layers in a crowded frame.
-_BATCH = 32
+_PIXELS_AT_ONCE = 32 * 48**2
 
 
 class Glance(Struct, frozen=True, kw_only=True):
@@ -73,7 +73,8 @@ class Cascade(RegionScorer, frozen=True, kw_only=True, tag="cascade"):
 
 def classify(onnx: bytes, crops: Crops, outputs: Sequence[str] = ("logits",)) -> list[Floats]:
     """Each named output, with a row for each crop."""
-    batches = (channels_first(crops[start : start + _BATCH]) for start in range(0, len(crops), _BATCH))
+    step = max(1, _PIXELS_AT_ONCE // crops.shape[1] ** 2)
+    batches = (channels_first(crops[start : start + step]) for start in range(0, len(crops), step))
     values = [run_onnx(onnx, normalised(batch), outputs) for batch in batches]
     return [np.concatenate(parts).reshape(len(crops), -1) for parts in zip(*values, strict=True)]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from guard1.vision.arrays import Boxes, Floats
-from guard1.vision.boxes import areas, intersections
+from guard1.vision.boxes import areas, intersections, nesting, overlaps
 
 # The share of the smaller box that must lie in the larger for the two to be one object.
 _NESTED = 0.4
@@ -23,7 +23,7 @@ def distinct(boxes: Boxes, scores: Floats, threshold: float) -> list[int]:
     """The positions of the regions that stand for different objects, accepted ones first."""
     sizes = areas(boxes)
     accepted, sure = scores > threshold, scores > max(threshold, _SURE)
-    nested = intersections(boxes, boxes) > _NESTED * np.minimum(sizes[:, None], sizes)
+    nested = nesting(boxes, boxes) > _NESTED
     dwarfs = sizes[:, None] > _DWARFS * sizes
     # Row i hides column j: another view of the same thing, or a speck that belongs to an animal.
     hides = nested & ~(dwarfs | dwarfs.T)
@@ -46,11 +46,7 @@ def _is_group(score: float, members: Floats, scores: Floats, nested: Floats) -> 
 
 def same_body(first: Boxes, second: Boxes) -> Floats:
     """For each of `first` (rows) and each of `second` (columns)."""
-    shared, rows, columns = intersections(first, second), areas(first)[:, None], areas(second)
-    same: Floats = (shared > _SAME_BODY * (rows + columns - shared)) | (
-        shared > _INSIDE_BODY * np.minimum(rows, columns)
-    )
-    return same
+    return np.asarray((overlaps(first, second) > _SAME_BODY) | (nesting(first, second) > _INSIDE_BODY))
 
 
 def unhidden(order: Floats, hides: Floats, hidden: Floats | None = None) -> list[int]:

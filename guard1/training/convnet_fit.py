@@ -124,7 +124,6 @@ def fit_network(
 
 @torch.no_grad()
 def orthogonal_step(momenta: dict[Parameter, Tensor], rate: float) -> None:
-    linear, cubic, quintic = _NEWTON_SCHULZ
     # Layers of one shape go together, since a deep network's many small products cost more to launch than to do.
     alike = defaultdict(list)
     for filters in momenta:
@@ -133,16 +132,22 @@ def orthogonal_step(momenta: dict[Parameter, Tensor], rate: float) -> None:
         gradients, own = [cast(Tensor, filters.grad) for filters in layers], [momenta[filters] for filters in layers]
         for momentum, gradient in zip(own, gradients, strict=True):
             torch.add(gradient, momentum, alpha=_MOMENTUM, out=momentum)
-        step = torch.stack(gradients).add_(torch.stack(own), alpha=_MOMENTUM).flatten(2)
-        step = step / (step.norm(dim=(1, 2), keepdim=True) + 1e-7)
-        for _ in range(_ROUNDS):
-            gram = step @ step.mT
-            step = step.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), step, beta=linear)
+        step = orthogonalised(torch.stack(gradients).add_(torch.stack(own), alpha=_MOMENTUM).flatten(2))
         # Batch normalisation undoes the filters' scale, so holding it fixed keeps `rate` a relative change.
         weights = torch.stack([*layers]).flatten(2)
         weights = weights * (shape[0] ** 0.5 / weights.norm(dim=(1, 2), keepdim=True)) - rate * step
         for filters, changed in zip(layers, weights.reshape(-1, *shape), strict=True):
             filters.copy_(changed)
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Each of a stack of matrices, with its singular values moved near 1."""
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(_ROUNDS):
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), matrices, beta=linear)
+    return matrices
 
 
 def _draw_shares(labels: Floats, weights: Floats | None, balance: float) -> Floats:

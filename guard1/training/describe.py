@@ -79,7 +79,7 @@ def _scorer(model: Model) -> list[str]:
         case ColourCascade():
             adapted = ["A linear layer, fitted to one site's labels, corrects their vote."] if scorer.site else []
             return [
-                "Three networks find bodies, and give these formulas their terminals.",
+                "Three networks find and judge bodies, and give these formulas their terminals.",
                 _formulas(scorer.ensemble),
                 *adapted,
             ]

@@ -10,12 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from guard1.logbook.labels import OTHER
+from guard1.recognition.card import Card
 from guard1.recognition.detector import Detector
 from guard1.recognition.files import load_model
 from guard1.recognition.model import Model
 from guard1.recognition.recognise import recognise
 from guard1.records import Roi, Verdict
 from guard1.training.data.dataset import Dataset, LabelledFrame, Mark, Row, Specimen, note, real_only
+from guard1.training.data.fingerprints import fingerprints
 from guard1.training.data.reader import open_dataset
 from guard1.training.data.targets import evaluation_targets, tidied
 from guard1.training.detector.precision import detection_metrics, judge_images, usable
@@ -41,11 +43,17 @@ def evaluate(model: Model | Path | str, data: Path | str, options: Options = DEF
         model = replace(model, card=replace(model.card, vision=replace(model.card.vision, polarity=options.polarity)))
     with open_dataset(data, options.labels) as found:
         dataset = real_only(tidied(found, options.ignore))
-        if learnt := len(set(found.label_ids).intersection(model.card.trained_on)):
-            note(f"{learnt} of these {len(found.label_ids)} are the model's training labels, so the rates flatter it.")
-        elif any(source.startswith(f"{found.source.resolve().name} ({found.form}): ") for source in model.card.sources):
-            note("The model was trained on data of this name. If these are its training labels, the rates flatter it.")
+        _warn_of_training_data(model.card, dataset)
         return measure(model, dataset, evaluation_targets(dataset, options.positive, model.card), options.jobs)
+
+
+def _warn_of_training_data(card: Card, dataset: Dataset) -> None:
+    if card.fingerprints:
+        if share := len(fingerprints(dataset).intersection(card.fingerprints)) / len(card.fingerprints):
+            note(f"About {share:.0%} of the model's training labels are of these data, so the rates flatter it.")
+    # A model of format 1 has only the name of its data.
+    elif any(source.startswith(f"{dataset.source.resolve().name} ({dataset.form}): ") for source in card.sources):
+        note("The model was trained on data of this name. If these are its training labels, the rates flatter it.")
 
 
 def measure(model: Model, dataset: Dataset, targets: Mapping[str, str], jobs: int | None) -> Metrics:

@@ -50,9 +50,7 @@ def extract(
     dataset: Dataset, targets: Mapping[str, str], vision: VisionSettings, crop_px: int = 0, jobs: int | None = None
 ) -> Examples:
     """`targets` gives the model's label for each of the data's labels that is counted."""
-    if rows := [item for item in dataset.items if isinstance(item, Row)]:
-        if crop_px:
-            raise InputError(f"A network needs images, and {dataset.source} has only features. Try --method svm.")
+    if not crop_px and (rows := [item for item in dataset.items if isinstance(item, Row)]):
         return Examples(
             np.array([row.features for row in rows]).reshape(-1, len(FEATURE_NAMES)),
             np.empty((len(rows), 0, 0), np.uint8),
@@ -61,7 +59,7 @@ def extract(
             np.ones(len(rows)),
             np.zeros(len(rows), bool),
         )
-    images = [item for item in dataset.items if not isinstance(item, Row)]
+    images = pictured(dataset)
     work = partial(_from_picture, targets, vision, crop_px, max(8, _MOST_UNMARKED // len(images)))
     parts, marked, found = zip(*map_pictures(work, images, vision.working_px, jobs), strict=True)
     if sum(found) < 0.9 * sum(marked):
@@ -70,6 +68,12 @@ def extract(
             "Another --polarity or --segmentation may find more."
         )
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def pictured(dataset: Dataset) -> list[Pictured]:
+    if not (images := [item for item in dataset.items if not isinstance(item, Row)]):
+        raise InputError(f"A network needs images, and {dataset.source} has only features. Try --method svm.")
+    return images
 
 
 def _from_picture(

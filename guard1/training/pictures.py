@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 # About a fifth of a second's work, of which a process must get several to be worth starting.
 _CHUNK = {LabelledFrame: 16, Specimen: 400}
-_CHUNKS_PER_JOB = 8
+_CHUNKS_PER_JOB = 4
 
 
 def map_pictures(

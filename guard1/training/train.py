@@ -15,6 +15,7 @@ from guard1.recognition.colour_cascade import ColourCascade
 from guard1.recognition.files import load_model
 from guard1.recognition.model import Model
 from guard1.training.data.dataset import Dataset, Item, is_generated, labels_of, note, some
+from guard1.training.data.fingerprints import fingerprints, sample_of
 from guard1.training.data.reader import REVIEWED, open_dataset
 from guard1.training.data.reviewed import logged_polarity
 from guard1.training.data.splits import fold_numbers, grouped
@@ -42,6 +43,17 @@ class Trained(NamedTuple):
     metrics: Metrics | None
     start_metrics: Metrics | None
 
+    @property
+    def is_no_better(self) -> bool:
+        """Than the model that it started from. One that learnt new names is better even if it counts only as well."""
+        if not self.metrics or not self.start_metrics:
+            return False
+        mistakes, earlier = (
+            (each["false_positives"] or 0) + (each["false_negatives"] or 0)
+            for each in (self.metrics, self.start_metrics)
+        )
+        return mistakes > earlier or (mistakes == earlier and self.metrics.keys() == self.start_metrics.keys())
+
 
 def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS) -> Trained:
     if method not in METHODS:
@@ -61,6 +73,7 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         # A detector takes too long to train twice, and generated images come with their own test set.
         once = detector or any(map(is_generated, task.dataset.items))
         kept, held = _hold_out(task, once)
+        prints = fingerprints(task.dataset).union(task.start.card.fingerprints if task.start else ())
         refit = not once and len(task.dataset.items) <= _SMALL_SET
         metrics = start_metrics = model = None
         if held.items:
@@ -71,8 +84,6 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         if model:
             metrics = measure(model, held, task.targets, options.jobs)
             start_metrics = measure(task.start, held, task.targets, options.jobs) if task.start else None
-            if start_metrics and (metrics["accuracy"] or 0) < (start_metrics["accuracy"] or 0):
-                note("The model that this started from did better on the held-out labels. Keep it, or label more.")
         if not model or refit:
             model = fit(task)
     card = replace(
@@ -81,8 +92,11 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         rates={name: value for name, value in (metrics or {}).items() if value is not None},
         sources=(*(task.start.card.sources if task.start else ()), _source(task)),
         trained_on=tuple(sorted({*(task.start.card.trained_on if task.start else ()), *dataset.label_ids})),
+        fingerprints=sample_of(prints),
         notes=_notes(task, len(held.items), refit),
     )
+    if Trained(model, metrics, start_metrics).is_no_better:
+        card = replace(card, notes=f"{card.notes} It was no better there than the model that it started from.")
     return Trained(replace(model, card=card), metrics, start_metrics)
 
 
@@ -95,7 +109,7 @@ def _trainer(method: str, task: Task) -> Callable[[Task], Model]:
 
 
 def pose(dataset: Dataset, options: Options, network: bool, further: bool = False) -> Task:
-    """Settles all that the options leave to the data. With `further`, a deployment refines the shipped cascade."""
+    """Settles all that the options leave to the data. With `further`, a deployment adapts the default model."""
     dataset = grouped(tidied(dataset, options.ignore), options.group_by)
     targets = training_targets(dataset, options.positive, network)
     if dataset.form == REVIEWED:

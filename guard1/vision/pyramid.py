@@ -1,9 +1,10 @@
 """A frame at every power-of-two reduction, in the channels that segmentation searches."""
 
 import cv2
+import numpy as np
 
 from guard1.config.vision import Channel, Polarity
-from guard1.vision.arrays import Colour, Grey
+from guard1.vision.arrays import Colour, Floats, Grey
 from guard1.vision.decode import shrunk
 
 
@@ -26,6 +27,11 @@ class Pyramid:
         if shrink not in self._levels:
             self._levels[shrink] = shrunk(self.pixels(shrink // 2), 2)
         return self._levels[shrink]
+
+    @staticmethod
+    def shrinks_for(steps_px: Floats) -> Floats:
+        """The level about as fine as each step between samples, so that thin tentacles do not fall between them."""
+        return np.asarray(2 ** np.log2(np.maximum(steps_px * 1.3, 1)).astype(int))
 
     def channel(self, name: Channel, shrink: int) -> Grey:
         """A picture in which what the channel looks for is bright."""

@@ -42,7 +42,11 @@ def view_of(picture: Picture, settings: VisionSettings) -> View:
         return View(Pyramid(picture.grey, settings.polarity), np.full(4, picture.shrink), np.zeros(4, int))
     (top, bottom), (left, right) = _inside_borders(picture.grey), _inside_borders(picture.grey.T)
     size = np.array([right - left, bottom - top])
-    steps = np.rint(size * np.sqrt(settings.standard_area_px / size.prod()) / _SIDE_STEP_PX)
+    zoom = np.sqrt(settings.standard_area_px / size.prod())
+    if picture.shrink > 1:
+        # A large file has been halved already, and would lose its smallest animals if it were reduced again.
+        zoom = max(zoom, 1)
+    steps = np.rint(size * zoom / _SIDE_STEP_PX)
     standard = np.maximum(steps, 1).astype(int) * _SIDE_STEP_PX
     pixels = cv2.resize(
         (picture.pixels if settings.in_colour else picture.grey)[top:bottom, left:right], standard.tolist()

@@ -56,7 +56,10 @@ def write_sets(data: Path, photographs: Path, out: Path, seed: int) -> None:
     for name, change in CHANGES.items():
         _write(out / name, ((change(picture), 1) for picture in portraits))
     for clip in sorted((check / "brackish/videos").iterdir()):
-        _write(out / "brackish" / clip.stem, _clip_frames(clip, brackish_truths(check / "brackish")[clip.stem]))
+        truths = brackish_truths(check / "brackish")[clip.stem]
+        _write(
+            out / "brackish" / clip.stem, ((picture, truths[number]) for number, picture in clip_frames(clip, truths))
+        )
 
     composer = Composer(train)
     _write(out / "series", composer.series(seed), quality=85)
@@ -75,12 +78,13 @@ def brackish_truths(brackish: Path) -> dict[str, dict[int, int]]:
     return truths
 
 
-def _clip_frames(clip: Path, truths: dict[int, int]) -> Iterator[tuple[np.ndarray, int]]:
+def clip_frames(clip: Path, truths: dict[int, int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Five a second, with their numbers."""
     video = cv2.VideoCapture(str(clip))
     for number in range(1, max(truths) + 1):
         was_read, picture = video.read()
         if was_read and number in truths and number % _EVERY_NTH_FRAME == 0:
-            yield picture, truths[number]
+            yield number, picture
 
 
 def _copy(folder: Path, truths: dict[Path, int]) -> None:

@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("photographs", type=Path)
-    parser.add_argument("--model", nargs="+", default=["cascade", "colour", "ensemble"])
+    parser.add_argument("--model", nargs="+", default=["cascade"])
     parser.add_argument("--guard1")
     parser.add_argument("--keep", type=Path, help="where to keep the sets for another run")
     parser.add_argument("--seed", type=int, default=1)

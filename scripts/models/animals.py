@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from guard1.sim.sea.bystanders import BYSTANDERS
+from guard1.sim.sea.bystanders import BYSTANDERS, fish, shrimp
 from guard1.sim.sea.jellies import JELLIES, beroid, lobate, siphonophore
 from guard1.vision.compositing import Sprite
 from scripts.models.cutouts import shadowgraph_sprite
@@ -16,12 +16,12 @@ from scripts.models.material import Material, is_microscopic
 
 # The shares of each source among (jellies, others), in a wide view and in a close-up.
 _SHARES = {
-    "shadowgraph": ((32, 27), (14, 10)),
-    "dark field": ((20, 29), (12, 11)),
+    "shadowgraph": ((40, 24), (14, 10)),
+    "dark field": ((20, 38), (12, 11)),
     "cut-out": ((5, 13), (6, 27)),
     "plankton drawing": ((22, 23), (36, 22)),
     "large drawing": ((13, 5), (31, 18)),
-    "blob": ((8, 3), (1, 12)),
+    "blob": ((1, 2), (1, 10)),
 }
 # The chance that an animal from each source hides the water behind it, for (jellies, others).
 _SOLID_SHARES = {
@@ -30,7 +30,7 @@ _SOLID_SHARES = {
     "blob": (0, 0.7),
     "plankton drawing": (0.1, 0.4),
 }
-_SHADOW_SHARE = 0.25
+_SHADOW_SHARE = 0.3
 # Long animals are the hardest to tell from fish and rope.
 _PLANKTON = (*JELLIES, siphonophore, siphonophore, siphonophore, beroid, beroid, lobate)
 # Drawing takes longer than pasting, so each drawn individual is used several times, bent anew each time.
@@ -72,6 +72,14 @@ class Animals:
         # A dark egg with nothing inside is more likely a fish.
         shadow_share = 0 if is_jelly and source == "blob" else _SHADOW_SHARE
         return Species(is_jelly, individual, _SOLID_SHARES.get(source, (0.1, 0.1))[column], shadow_share)
+
+    def in_turbid_water(self, is_jelly: bool) -> Species:
+        """Blurred and faint, a larva would look just like a jelly. So the others are those that keep their outline."""
+        if is_jelly and self._rng.random() < 0.4:
+            return self.species(is_jelly, close_up=False)
+        if not is_jelly and self._material.others.cut_outs and self._rng.random() < 0.4:
+            return Species(is_jelly, partial(self._any, self._material.others.cut_outs), 0, 0)
+        return Species(is_jelly, partial(self._drawing, milky if is_jelly else self._any((fish, shrimp))), 0, 0)
 
     def _of_one_class(self, by_class: dict[str, list]) -> list:
         # The root keeps common classes from crowding out rare body plans.

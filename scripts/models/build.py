@@ -1,4 +1,4 @@
-"""Makes the shipped model `colour`, given the networks from `scripts.models.networks`.
+"""Makes the default model, given the networks from `scripts.models.networks`.
 
     python -m scripts.models.build DATA/train FOLDER
 
@@ -11,22 +11,26 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 
 from guard1.config.vision import ANY_LIGHT
 from guard1.recognition.card import Card
 from guard1.recognition.colour_cascade import ColourCascade
+from guard1.recognition.examiner import ONE
 from guard1.recognition.files import SHIPPED, save_model
-from guard1.recognition.lookout import ONE, Lookout
+from guard1.recognition.lookout import Lookout
 from guard1.recognition.model import Model
-from guard1.recognition.sightings import CLOSE_UP_PX, CLUTTERED, TERMINALS, Sightings, sightings_of
-from guard1.recognition.survey import Surveyor
+from guard1.recognition.second_opinion import OUTPUT, WINDOW_PX
+from guard1.recognition.sightings import TERMINALS, Sightings, sight
 from guard1.records import Verdict
 from guard1.training.gp.ensemble import SHORT_RUN, fit_ensemble
 from guard1.training.scaling import fit_scaling
 from guard1.vision.candidates import find_candidates
-from scripts.models.examples import WINDOW_PX, on_all_cores, view_of_scene
+from scripts.models.backbone import ImageNet, pretrained_weights
+from scripts.models.examples import on_all_cores, view_of_scene
+from scripts.models.freezing import compact_onnx
 from scripts.models.material import SOURCES, Material, load_material
 from scripts.models.networks import ROUNDS, round_folder
 from scripts.models.scenes import Studio
@@ -36,21 +40,18 @@ SEED = 2
 SCENES, HELD_OUT_SCENES = 1500, 400
 MEMBERS = 151
 # What a false count costs against a miss.
-FALSE_COST = 0.5
+FALSE_COST = 0.7
 # A photograph is worth this many drawn scenes.
 REAL_WORTH = 3
-# The scenes cannot teach two things, which are added to the log odds. ImageNet denies many drawn jellies, but few real
-# ones, so this much is taken off for each unit of denial. And the scenes hold far more large look-alikes than open
-# water does, so this much is added for a close-up in it.
-DENIAL_WEIGHT, CLOSE_UP_BONUS = 0.6, 1.25
+GLANCE_FLOOR, BODY_FLOOR = -1.5, -0.75
 _ROWS = 60_000
 _MIXED_SHARE = 0.15
-GLANCE_FLOOR, SMALL_FLOOR = -2.0, -1.25
-_POWERS = {"length_px": 0, "regions": 0, "clutter": 0, "swarm": 0.5, "contrast_grey": 0.5, "redness_grey": 0.5}
+_POWERS = dict.fromkeys(("length_px", "regions", "detail_grey", "clutter"), 0)
+_POWERS |= dict.fromkeys(("swarm", "contrast_grey", "redness_grey"), 0.5)
 _SCENES_AT_ONCE = 50
 
 CARD = Card(
-    name="colour",
+    name="cascade",
     method="cascade",
     labels=("other", "jelly"),
     targets=("jelly",),
@@ -62,9 +63,13 @@ CARD = Card(
 
 
 def lookout_in(folder: Path) -> Lookout:
-    glance, small, large = ((folder / f"{name}.onnx").read_bytes() for name in ("glance", "small", "large"))
-    surveyor = Surveyor(onnx=large, window_px=WINDOW_PX)
-    return Lookout(glance=glance, small=small, large=surveyor, glance_floor=GLANCE_FLOOR, small_floor=SMALL_FLOOR)
+    # Torch's threads would not survive the fork that makes the scenes.
+    torch.set_num_threads(1)
+    glance, examiner = ((folder / f"{name}.onnx").read_bytes() for name in ("glance", "examiner"))
+    imagenet = compact_onnx(ImageNet(pretrained_weights()), WINDOW_PX, [OUTPUT])
+    return Lookout(
+        glance=glance, examiner=examiner, imagenet=imagenet, glance_floor=GLANCE_FLOOR, body_floor=BODY_FLOOR
+    )
 
 
 def weighted_rows(sightings: Sightings, jellies: Jellies, real: bool) -> np.ndarray:
@@ -79,8 +84,7 @@ def labelled_sightings(lookout: Lookout, material: Material, number: int) -> np.
     studio, rows = Studio(material, [SEED, number]), []
     for _ in range(_SCENES_AT_ONCE):
         view = view_of_scene(scene := studio.scene())
-        if evidence := lookout.search(view.pyramid, find_candidates(view.pyramid, ANY_LIGHT).boxes):
-            sightings = sightings_of(evidence, view.pyramid)
+        if sightings := sight(lookout, view.pyramid, find_candidates(view.pyramid, ANY_LIGHT).boxes):
             rows.append(weighted_rows(sightings, jellies_in(scene, view), scene.real))
     return np.vstack(rows)
 
@@ -91,13 +95,13 @@ def with_verdict(lookout: Lookout, rows: np.ndarray) -> Model:
     rows = rng.choice(rows, _ROWS, p=rows[:, -2] / rows[:, -2].sum())
     terminals, is_jelly = rows[:, :-2], rows[:, -1] == ONE
     powers = np.array([_POWERS.get(name, 1) for name in TERMINALS], float)
-    scaled = fit_scaling(terminals, powers).apply
-    smooth = LogisticRegression(class_weight={False: FALSE_COST, True: 1}).fit(scaled(terminals), is_jelly)
+    scaled, opinion = fit_scaling(terminals, powers).apply, TERMINALS.index("second_opinion")
+    # ImageNet denies many drawn jellies and few real ones, so the scenes cannot weigh its opinion. It is simply added.
+    smooth = LogisticRegression(class_weight={False: FALSE_COST, True: 1})
+    smooth.fit(np.delete(scaled(terminals), opinion, axis=1), is_jelly)
     # Real pictures bring mixtures that the scenes lack.
     mixed = np.where(rng.random(terminals.shape) < _MIXED_SHARE, rng.permutation(terminals), terminals)
-    denial, length_px, clutter = (mixed[:, TERMINALS.index(name)] for name in ("denial", "length_px", "clutter"))
-    in_the_open = (length_px > CLOSE_UP_PX) & (clutter < CLUTTERED)
-    labels = smooth.decision_function(scaled(mixed)) - DENIAL_WEIGHT * denial + CLOSE_UP_BONUS * in_the_open > 0
+    labels = smooth.decision_function(np.delete(scaled(mixed), opinion, axis=1)) + mixed[:, opinion] > 0
     ensemble = fit_ensemble(
         mixed,
         labels,
@@ -143,7 +147,7 @@ def main() -> None:
     work = partial(labelled_sightings, lookout, load_material(options.train, held_out=False))
     rows = np.vstack(list(on_all_cores(work, list(range(SCENES // _SCENES_AT_ONCE)), "Gathering evidence")))
     model = with_rates(with_verdict(lookout, rows), load_material(options.train, held_out=True))
-    save_model(model, SHIPPED["colour"])
+    save_model(model, SHIPPED["cascade"])
 
 
 if __name__ == "__main__":

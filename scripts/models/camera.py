@@ -29,7 +29,7 @@ def photographed(rng, scene: np.ndarray, noise_grey: float) -> np.ndarray:
         pixels = cv2.addWeighted(
             pixels, 1 + sharpening, cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.8, 2)), -sharpening, 0
         )
-    if rng.random() < 0.12:
+    if rng.random() < 0.18:
         _stamp(rng, pixels)
     if rng.random() < _GREY_SHARE:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
@@ -50,12 +50,12 @@ def recoloured(rng, pixels: np.ndarray, wildness: float) -> np.ndarray:
 def _stamp(rng, pixels: np.ndarray) -> None:
     """A date or a name, near the top or the bottom."""
     rows, columns = pixels.shape[:2]
-    letters = list("0123456789:-/ " * 3 + "ABCDEGMOPQRSUabcdeghmnopqrstuw@")
+    letters = list("0123456789:-/ " * 3 + "ABCDEGMOPQRSUabcdeghmnopqrstuw@©")
     text = "".join(rng.choice(letters, rng.integers(3, 24)))
-    size = log_uniform(rng, 0.35, 1.3) * columns / 640
+    size = log_uniform(rng, 0.3, 1.3) * columns / 640
     corner = int(rng.uniform(0, 0.7) * columns), int(rng.choice([26 * size + 4, rows - 4 - rng.uniform(0, 20)]))
     colour = [(255, 255, 255), (255, 255, 255), (0, 160, 255), (0, 255, 255), (0, 0, 0)][rng.integers(5)]
-    font, thickness = int(rng.choice([0, 2, 3])), int(rng.integers(1, 3))
+    font, thickness = int(rng.choice([0, 2, 3, 6, 7, 16])), int(rng.integers(1, 3))
     if rng.random() < 0.25:
         (width, height), _ = cv2.getTextSize(text, font, size, thickness)
         cv2.rectangle(pixels, (corner[0] - 2, corner[1] - height - 2, width + 4, height + 6), (0, 0, 0), cv2.FILLED)

@@ -26,7 +26,7 @@ def nettle(rng) -> Sprite:
             arms + rng.normal(size=arms.shape) * taper, brightness * rng.uniform(0.3, 1), rng.uniform(0, 0.1)
         )
     if rng.random() < 0.6:
-        _frills(rng, sketch, arms[:4], rng.uniform(0.1, 0.3))
+        _frills(rng, sketch, arms[:4], rng.uniform(0.1, 0.42))
     if rng.random() < 0.85:
         roots = rim[:: rng.choice([1, 2, 4, 5, 8, 16])]
         headings = roots * (1, 0, 1) * rng.uniform(-0.3, 0.7) + _DOWN
@@ -79,7 +79,7 @@ def milky(rng) -> Sprite:
     sketch = Sketch(rng, 2.2, rng.uniform(-1.57, 1.57), rng.uniform(0, 6.3))
     half_length = rng.uniform(1, 1.9)
     body = egg(1, half_length, rng.uniform(-0.3, 0.3))
-    body += np.sin(body[..., ::-1] * rng.uniform(1, 3) + rng.uniform(0, 6.3, 3)) * rng.uniform(0, 0.12)
+    body += np.sin(body[..., ::-1] * rng.uniform(1, 4) + rng.uniform(0, 6.3, 3)) * rng.uniform(0, 0.2)
     sketch.surface(body, rng.uniform(0, 0.15), 0.5)
     sketch.threads(body[6:70, 8::16].swapaxes(0, 1), rng.uniform(0, 0.2), 0.12)
     core = egg(rng.uniform(0.15, 0.55), half_length * rng.uniform(0.3, 0.7), around=48) + rng.normal(0, 0.12, 3)
@@ -106,6 +106,10 @@ def _bell(rng, height: float, trail: float) -> tuple[Sketch, np.ndarray]:
     dome = revolved(np.sin(angles) ** rng.uniform(0.75, 1.1), heights)
     lappets = np.abs(np.sin(np.arange(128) * rng.choice([4, 8, 16]) * np.pi / 64)) * rng.uniform(0, 0.16)
     dome[..., 1] += lappets * (angles[:, None] / angles[-1]) ** 10
+    if rng.random() < 0.3:
+        # A lion's mane spreads its bell into eight lobes, each of which could pass for a small bell.
+        lobes = np.abs(np.sin(np.arange(128) * np.pi / 16)) ** 0.6 * rng.uniform(0.1, 0.45)
+        dome[..., ::2] *= (1 + (lobes - lobes.max() / 2) * (angles[:, None] / angles[-1]) ** 3)[..., None]
     fill = log_uniform(rng, 0.2, 0.9)
     sketch.surface(dome, log_uniform(rng, 0.05, 0.4), fill, log_uniform(rng, 0.05, 0.9))
     marking = rng.choice([-0.6 * fill, 0.6]) * rng.uniform(0.3, 1)
@@ -160,6 +164,25 @@ def squid(rng) -> Sprite:
     return sketch.sprite(rng.uniform(0.1, 0.4))
 
 
+def octopus(rng) -> Sprite:
+    """Stout arms that end in curls, with rows of suckers."""
+    glow, body = np.zeros((2, 256, 256), np.uint8)
+    fan, sucker_grey = rng.uniform(0.8, 3), int(rng.choice([60, 230]))
+    for _ in range(8):
+        along = np.linspace(0, 1, 60)
+        headings = rng.uniform(-fan, fan) + rng.normal(0, 1) * along + rng.normal(0, 9) * along**5
+        path = 128 + np.cumsum(np.column_stack([np.cos(headings), np.sin(headings)]) * rng.uniform(1.5, 2.6), axis=0)
+        grey, girth = int(rng.uniform(110, 200)), rng.uniform(5, 11)
+        for place, radius in zip(path.astype(int), girth * (1.15 - along), strict=True):
+            cv2.circle(glow, place, max(1, round(radius)), grey, -1, cv2.LINE_AA)
+        for place, radius in zip(path[8:44:3].astype(int), girth * (1 - along[8:44:3]), strict=True):
+            cv2.circle(glow, place + int(radius / 2), max(1, round(radius / 2)), sucker_grey, 1, cv2.LINE_AA)
+    mantle = ((128 - rng.uniform(10, 40), 128), (rng.uniform(50, 90), rng.uniform(35, 55)), rng.normal(0, 25))
+    cv2.ellipse(glow, mantle, 160, -1, cv2.LINE_AA)
+    cv2.circle(glow, (124, 116), 3, 20, -1, cv2.LINE_AA)
+    return _mottled(rng, glow, cv2.compare(glow, 15, cv2.CMP_GT, body))
+
+
 def forked_tail(rng) -> Sprite:
     """The lamp often catches a fish's tail and nothing else of it."""
     glow = np.zeros((128, 128), np.uint8)
@@ -202,4 +225,4 @@ def _mottled(rng, whole: np.ndarray, body: np.ndarray) -> Sprite:
 
 
 LARGE_JELLIES = (nettle, nettle, nettle, barrel, barrel, moon, moon)
-LOOKALIKES = (ray, ray, star, squid, squid, forked_tail, fouled_plate)
+LOOKALIKES = (ray, ray, star, squid, squid, octopus, forked_tail, fouled_plate)

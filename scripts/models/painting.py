@@ -40,7 +40,13 @@ def choose_look(rng, water_bgr: np.ndarray, solid_share: float, shadow_share: fl
     faint = tint(
         rng, dense * rng.uniform(0.3, 3) + _ANIMAL_TINTS[rng.integers(len(_ANIMAL_TINTS))] * (rng.random() < 0.4), 0.05
     )
-    return Look(kind, (faint, dense), rng.uniform(0, 1) ** 0.75, rng.uniform(0, 1))
+    return Look(kind, (faint, dense), rng.uniform(0, 1) ** 0.65, rng.uniform(0, 1))
+
+
+def pale_look(rng, water_bgr: np.ndarray) -> Look:
+    """A little brighter and a little whiter than the water."""
+    colour = tint(rng, 1 + rng.uniform(-0.4, 0.8) * water_bgr / water_bgr.mean(), 0.08)
+    return Look("glowing", (colour, colour), rng.uniform(0, 0.5), rng.uniform(0.3, 1))
 
 
 def varied(rng, sprite: Sprite, look: Look) -> Sprite:
@@ -77,7 +83,7 @@ def paint(rng, water: np.ndarray, laid: Posed, look: Look, faintest_grey: float)
     if look.kind == "glowing":
         # The body as a whole must show, not just its brightest spot.
         least_grey = faintest_grey * np.clip(0.45 / mean_density, 0.8, 3)
-        gain_grey = least_grey * (max(330, 2 * least_grey) / least_grey) ** strength
+        gain_grey = least_grey * (max(270, 2 * least_grey) / least_grey) ** strength
         hidden = tinted(laid.body, np.full(3, look.opacity * strength**0.5 / 255))
         patch += hidden * (behind * np.float32(1 - 0.5 * look.opacity * strength) - patch)
         patch += laid.glow * np.float32(gain_grey / 255)
@@ -88,7 +94,7 @@ def paint(rng, water: np.ndarray, laid: Posed, look: Look, faintest_grey: float)
         patch += laid.glow * np.float32(clear * log_uniform(rng, 0.3, 1.6))
     else:
         # What a coloured animal does not reflect, it takes from the light behind it.
-        depth = density / mean_density + laid.body * np.float32(max(0, look.opacity - 0.6) * 2 / 255)
-        patch *= np.exp(-tinted(depth, (0.11 * 10**strength) * look.tints[1] ** -rng.uniform(0, 0.8)))
+        depth = density / mean_density + laid.body * np.float32(max(0, look.opacity - 0.75) * 2.5 / 255)
+        patch *= np.exp(-tinted(depth, (0.13 * 7**strength) * look.tints[1] ** -rng.uniform(0, 0.8)))
     change = cv2.absdiff(np.minimum(patch, 255), np.minimum(before, 255))
     return float(np.mean(cv2.mean(change * change, laid.solid)[:3]) ** 0.5)

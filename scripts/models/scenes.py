@@ -7,16 +7,19 @@ import cv2
 import numpy as np
 
 from guard1.sim.sea.sketch import log_uniform
-from guard1.vision.compositing import Pose, posed
+from guard1.vision.compositing import Pose, Posed, posed
 from scripts.models import water as waters
 from scripts.models.animals import Animals, Species
 from scripts.models.camera import photographed, recoloured
 from scripts.models.material import Material
-from scripts.models.painting import Look, choose_look, paint, varied
+from scripts.models.painting import Look, choose_look, paint, pale_look, varied
 
 _WATER_SHARES = {
     "smartbay": 7, "obsea": 5, "brackish": 1, "brackish-animals": 3, "deepfish": 5, "mbari-snow": 1, "aquarium": 9,
 }  # fmt: skip
+# A knob on a reef is far more often seen than a small jelly in front of one, so few are put where there is clutter.
+_CLUTTERED_GREY, _IN_CLUTTER_SHARE, _OUTSTANDING_PX = 3.0, 0.06, 110
+_NARROWEST_PX = 10
 _WIDE_SHAPES = ((480, 640), (480, 640), (416, 736), (360, 640), (360, 480))
 
 
@@ -28,6 +31,8 @@ class Animal(NamedTuple):
     is_jelly: bool
     # False for one that is too faint, or too far outside the frame, for anybody to be sure of.
     plain: bool
+    # Not 0 where it shows, arms and all, within its box `whole`. None where that is not known.
+    shape: np.ndarray | None = None
 
 
 class Scene(NamedTuple):
@@ -44,6 +49,8 @@ class Stage:
     water: np.ndarray
     noise_grey: float
     close_up: bool
+    # Animals are blurred this many times more than in clear water.
+    softness: float = 1
     animals: list[Animal] = field(default_factory=list)
     poses: list[Pose] = field(default_factory=list)
 
@@ -65,9 +72,10 @@ class Studio:
         self._animals = Animals(material, self.rng)
 
     def scene(self) -> Scene:
-        kinds = {self._close_up: 38, self._wide_view: 29, self._swarm: 8, self._real_water_alone: 16, self._reef: 4}
+        kinds = {self._close_up: 31, self._wide_view: 30, self._turbid: 8, self._swarm: 6}
+        kinds |= {self._real_water_alone: 18, self._reef: 5}
         if self._material.tanks:
-            kinds[self._tank] = 5
+            kinds[self._tank] = 4
         return list(kinds)[self.rng.choice(len(kinds), p=np.divide(list(kinds.values()), sum(kinds.values())))]()
 
     def _close_up(self) -> Scene:
@@ -82,20 +90,40 @@ class Studio:
             look = choose_look(rng, stage.mean_bgr, species.solid_share, species.shadow_share)
             for _ in range(count):
                 self._add(
-                    stage, species, look, log_uniform(rng, rng.choice([18, 45]), longest_px), rng.uniform(0.25, 0.5)
+                    stage, species, look, log_uniform(rng, rng.choice([18, 45, 60]), longest_px), rng.uniform(0.25, 0.5)
                 )
         return self._finished(stage)
 
     def _wide_view(self) -> Scene:
         rng = self.rng
         stage = self._stage(_WIDE_SHAPES[rng.integers(len(_WIDE_SHAPES))], close_up=False)
-        lengths_px = rng.choice([13, 20, 20]), rng.choice([45, 90, 180])
-        jellies, others = rng.poisson((rng.choice([0, 3, 7, 7]), rng.choice([3, 8])))
+        lengths_px = rng.choice([14, 20, 20, 30]), rng.choice([45, 90, 180])
+        jellies, others = rng.poisson((rng.choice([0, 4, 8, 11]), rng.choice([3, 8, 12])))
         for is_jelly in rng.permutation([True] * jellies + [False] * others):
             species = self._animals.species(is_jelly, close_up=False)
             look = choose_look(rng, stage.mean_bgr, species.solid_share, species.shadow_share)
             self._add(stage, species, look, log_uniform(rng, *lengths_px), spacing=0.5 if rng.random() < 0.7 else 0.25)
         return self._finished(stage)
+
+    def _turbid(self) -> Scene:
+        """Bright, veiled water, which leaves a jelly as a soft, pale patch."""
+        rng = self.rng
+        water = waters.real_water(rng, self._real_frame(), _WIDE_SHAPES[rng.integers(len(_WIDE_SHAPES))])
+        stage = Stage(waters.turbid(rng, water), log_uniform(rng, 0.2, 1.2), close_up=False, softness=2)
+        jellies, others = rng.poisson((5, 4))
+        for is_jelly in rng.permutation([True] * jellies + [False] * others):
+            species = self._animals.in_turbid_water(is_jelly)
+            look = pale_look(rng, stage.mean_bgr)
+            if not is_jelly and rng.random() < 0.5:
+                look = choose_look(rng, stage.mean_bgr, solid_share=0.4, shadow_share=0.4)
+            self._add(stage, species, look, log_uniform(rng, 13, rng.choice([30, 70])), spacing=0.7)
+        specks = np.zeros(water.shape[:2], np.float32)
+        if rng.random() < 0.3:
+            waters.add_rope(rng, specks)
+        waters.add_snow(rng, specks, rng.integers(60), rng.uniform(0.6, 2), log_uniform(rng, 15, 150), 0, rng.random())
+        return Scene(
+            photographed(rng, stage.water + specks[..., None], stage.noise_grey), _behind(stage.animals, specks)
+        )
 
     def _swarm(self) -> Scene:
         """Many of one kind, which overlap. The far ones are smaller, fainter and softer."""
@@ -117,29 +145,41 @@ class Studio:
     ) -> None:
         rng, sprite = self.rng, species.individual()
         # A small original that is much enlarged shows nothing but blur.
-        length_px = min(length_px, 4 * max(cv2.boundingRect(sprite.body)[2:]) + 12)
-        if not (
-            pose := self._free_pose(stage, length_px, spacing, 0.6 if stage.close_up and rng.random() < 0.85 else reach)
-        ):
+        width, length = sorted(cv2.boundingRect(sprite.body)[2:])
+        length_px = min(length_px, 4 * length + 12)
+        if species.is_jelly:
+            # Nobody could tell a narrower jelly from a worm or a fish.
+            length_px = max(length_px, _NARROWEST_PX * min(length / max(width, 1), 4))
+        reach = 0.6 if stage.close_up and rng.random() < 0.85 else reach
+        in_the_clear = species.is_jelly and length_px < _OUTSTANDING_PX and rng.random() > _IN_CLUTTER_SHARE
+        if not (pose := self._free_pose(stage, length_px, spacing, reach, in_the_clear)):
             return
-        blur_px = min(length_px / 30, log_uniform(rng, 0.3, 3))
-        if rng.random() < 0.07:
-            blur_px = length_px * rng.uniform(0.025, 0.06 if species.is_jelly else 0.1)
+        blur_px = min(length_px / 30, log_uniform(rng, 0.3, 3)) * stage.softness
+        # Most of what cannot be made out in the sea is no jelly, so the others are more often blurred and faint.
+        if rng.random() < (0.03 if species.is_jelly else 0.14):
+            blur_px = length_px * rng.uniform(0.025, 0.05 if species.is_jelly else 0.1)
+            look = look._replace(strength=look.strength * (1 if species.is_jelly else rng.uniform(0, 0.8)))
         if not (laid := posed(varied(rng, sprite, look), pose, blur_px, stage.water.shape)):
             return
         # A small animal has few pixels with which to rise above the noise.
         floor_grey = (1.5 + 0.7 * stage.noise_grey) * max(0.65, (30 / length_px) ** 0.6) + 1.5 * stage.clutter_grey(
             laid.window
         )
-        change_grey = paint(rng, stage.water, laid, look, faintest_grey=2.8 * floor_grey)
+        change_grey = paint(rng, stage.water, laid, look, faintest_grey=(4 if species.is_jelly else 2.2) * floor_grey)
         body, whole, visible = laid.placed
-        stage.animals.append(Animal(body, whole, species.is_jelly, visible > 0.4 and change_grey > 1.25 * floor_grey))
+        plain = visible > 0.55 and change_grey > 1.8 * floor_grey
+        stage.animals.append(Animal(body, whole, species.is_jelly, plain, _shape(laid) if species.is_jelly else None))
 
-    def _free_pose(self, stage: Stage, length_px: float, spacing: float, reach: float) -> Pose | None:
+    def _free_pose(
+        self, stage: Stage, length_px: float, spacing: float, reach: float, in_the_clear: bool
+    ) -> Pose | None:
         """At a `spacing` of a half, neighbours just touch. `reach` is the share of the frame in which it may lie."""
         rng = self.rng
         for _ in range(6):
             x, y = (0.5 + rng.uniform(-0.5, 0.5, 2) * reach) * stage.water.shape[1::-1]
+            around = tuple(slice(int(middle - length_px), int(middle + length_px)) for middle in (y, x))
+            if in_the_clear and stage.clutter_grey(around) > _CLUTTERED_GREY:
+                continue
             if all(
                 np.hypot(x - other.x_px, y - other.y_px)
                 > max(spacing * (length_px + other.length_px), 0.45 * max(length_px, other.length_px))
@@ -216,8 +256,8 @@ class Studio:
             flakes = int(log_uniform(rng, 10, 450) * debris.size / 300_000)
             streak_px = log_uniform(rng, 2, 25) * (rng.random() < 0.2)
             waters.add_snow(rng, debris, flakes, radius_px, log_uniform(rng, 15, 250), streak_px, rng.uniform(0, 1.5))
-        if rng.random() < 0.1:
-            waters.add_bubbles(rng, debris, rng.integers(1, 20))
+        if rng.random() < 0.14:
+            waters.add_bubbles(rng, debris, rng.integers(1, 40))
         if rng.random() < 0.1:
             waters.add_rope(rng, debris)
         for _ in range(rng.choice([0, 0, 0, 0, 0, 1, 3])):
@@ -226,10 +266,18 @@ class Studio:
             stage.water *= np.exp(waters.tinted(debris, np.full(3, -rng.uniform(0.004, 0.015))))
         else:
             stage.water += waters.tinted(debris, waters.tint(rng, 1 + rng.uniform(0, 0.02) * stage.mean_bgr, 0.12))
-        animals = [animal._replace(plain=animal.plain and not _is_hidden(animal, debris)) for animal in stage.animals]
-        return Scene(photographed(rng, stage.water, stage.noise_grey), animals)
+        return Scene(photographed(rng, stage.water, stage.noise_grey), _behind(stage.animals, debris))
 
 
-def _is_hidden(animal: Animal, debris: np.ndarray) -> bool:
-    left, top, width, height = animal.body
-    return (debris[top : top + height, left : left + width] > 15).mean() > 0.25
+def _shape(laid: Posed) -> np.ndarray:
+    left, top, width, height = laid.placed.whole
+    left, top = left - laid.window[1].start, top - laid.window[0].start
+    shows = laid.solid | (cv2.transform(laid.glow, np.full((1, 3), 1 / 3)) > 10)
+    return shows[top : top + height, left : left + width]
+
+
+def _behind(animals: list[Animal], debris: np.ndarray) -> list[Animal]:
+    def is_hidden(left: int, top: int, width: int, height: int) -> bool:
+        return (debris[top : top + height, left : left + width] > 15).mean() > 0.25
+
+    return [animal._replace(plain=animal.plain and not is_hidden(*animal.body)) for animal in animals]

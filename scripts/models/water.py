@@ -91,6 +91,15 @@ def veiled(rng, water):
     return cv2.addWeighted(blurred, clear, open_water(rng, water.shape[:2]), 1 - clear, rng.uniform(0, 60))
 
 
+def turbid(rng, water):
+    """Under a lamp, silt glows evenly, and only the nearest part of the scene shows through it."""
+    shape = water.shape[:2]
+    glow = tinted(np.exp(field(rng, shape, 3) * 0.15), tint(rng, water_tint(rng) + 1.5, 0.05) * rng.uniform(70, 170))
+    nearness = np.clip(field(rng, shape, 3) * 0.4 + rng.uniform(0, 0.4), 0.03, 0.9)[..., None]
+    scene = cv2.GaussianBlur(water, (0, 0), rng.uniform(0.6, 1.4))
+    return glow + nearness * (scene - np.float32(cv2.mean(scene)[:3])) * rng.uniform(0.7, 2)
+
+
 def add_snow(rng, water, flakes, radius_px, gain_grey, streak_px=0.0, blur_px=0.0):
     layer = np.zeros(water.shape, np.uint8)
     drift = rng.normal(size=2) * streak_px
@@ -113,12 +122,15 @@ def add_snow(rng, water, flakes, radius_px, gain_grey, streak_px=0.0, blur_px=0.
 def add_bubbles(rng, water, count):
     """Thin rings with a glint, and the flat discs of specks far out of focus."""
     layer = np.zeros(water.shape, np.uint8)
-    hollow = rng.random() < 0.5
+    hollow = rng.random() < 0.35
     for _ in range(count):
         centre = (rng.random(2) * water.shape[::-1]).astype(int)
         radius = int(log_uniform(rng, 3, 12 if hollow else 30))
-        brightness = int(rng.uniform(50, 140))
+        brightness = int(rng.uniform(50, 200))
+        before = layer.copy()
         cv2.circle(layer, centre, radius, brightness, 1 if hollow else -1, cv2.LINE_AA)
+        # Discs shine through each other.
+        cv2.addWeighted(layer, 0.7, before, 0.3, 0, layer)
         if hollow:
             cv2.circle(layer, centre - radius // 2, max(1, radius // 4), 255, -1, cv2.LINE_AA)
     water += _blurred(layer, rng.uniform(0.5, 2)) * (log_uniform(rng, 15, 200) / 255)
@@ -130,6 +142,12 @@ def add_rope(rng, water):
     t = np.linspace(0, 1, 80)[:, None]
     curve = ((1 - t) ** 2 * ends[0] + 2 * t * (1 - t) * (ends[1] + ends.mean(axis=0)) / 2 + t**2 * ends[2]).astype(int)
     width = int(log_uniform(rng, 1, 18))
+    if rng.random() < 0.35:
+        # A slack line lies in a loop, which is as round as a bell.
+        angles = t * rng.uniform(2.5, 6) + rng.uniform(0, 6.3)
+        reach = log_uniform(rng, 20, 120) * rng.uniform(0.6, 1.4, 2) * (1 + t * rng.normal(0, 0.2))
+        curve = (rng.random(2) * water.shape[::-1] + reach * np.hstack([np.cos(angles), np.sin(angles)])).astype(int)
+        width = rng.integers(1, 5).item()
     cv2.polylines(layer, [curve], False, 170, width, cv2.LINE_AA)
     for point in curve[rng.random(len(curve)) < rng.choice([0, 0.04, 0.3])]:
         cv2.circle(layer, point + rng.integers(-2, 3, 2), int(width * rng.uniform(0.4, 1)) + 1, 255, -1)

@@ -8,11 +8,11 @@ from guard1.recognition.recognise import recognise
 from guard1.records import Verdict
 from tests.pictures import add_jelly, grey, picture_of, water
 
-MODELS = {name: load_model(name).model for name in ("colour", "cascade")}
+MODEL = load_model("cascade").model
 
 
-def counted(pixels, name="colour", masks=()):
-    return [roi for roi in recognise(MODELS[name], picture_of(pixels), masks).rois if roi.verdict is Verdict.COUNTED]
+def counted(pixels, masks=()):
+    return [roi for roi in recognise(MODEL, picture_of(pixels), masks).rois if roi.verdict is Verdict.COUNTED]
 
 
 def in_colour(individual, water_bgr, change_bgr):
@@ -27,10 +27,9 @@ def in_colour(individual, water_bgr, change_bgr):
     [((200, 160, 90), (-150, -120, -70)), ((170, 110, 20), (-110, -40, 120))],
     ids=["a silhouette", "as bright as the water, but red"],
 )
-def test_it_counts_most_of_the_dark_and_coloured_animals_that_the_grey_model_misses(water_bgr, change_bgr):
+def test_it_counts_dark_and_coloured_animals(water_bgr, change_bgr):
     pictures = [in_colour(individual, water_bgr, change_bgr) for individual in range(10)]
-    in_grey, with_colour = ([len(counted(each, name)) for each in pictures].count(1) for name in ("cascade", "colour"))
-    assert in_grey < 5 < with_colour
+    assert [len(counted(each)) for each in pictures].count(1) >= 8
 
 
 @pytest.mark.parametrize(
@@ -62,5 +61,5 @@ def test_a_swarm_is_crowded_once_its_animals_all_but_touch(step_px, crowded):
     frame = water()
     for number in range(20):
         add_jelly(frame, 110 + step_px * (number % 5), 90 + step_px * (number // 5), 50, angle_deg=50 * number)
-    assert recognise(MODELS["colour"], picture_of(grey(frame))).crowded == crowded
+    assert recognise(MODEL, picture_of(grey(frame))).crowded == crowded
     assert 15 <= len(counted(grey(frame))) <= 20

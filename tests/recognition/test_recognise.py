@@ -54,7 +54,7 @@ def test_a_snow_storm_is_not_counted(flakes, largest_px):
     assert false_counts <= 1
 
 
-@pytest.mark.parametrize(("name", "least_r"), [("cascade", 0.9), ("colour", 0.8), ("ensemble", 0.5)])
+@pytest.mark.parametrize(("name", "least_r"), [("cascade", 0.9), ("ensemble", 0.5)])
 def test_counts_follow_the_truth_in_the_simulated_sea(name, least_r):
     sea = Sea(seed=5)
     scenes = [sea.photograph(time_s, lamp_on=time_s > 62_000, depth_m=20) for time_s in range(40_000, 80_000, 800)]
@@ -69,13 +69,12 @@ def test_a_network_that_gives_no_numbers_is_an_error_and_not_empty_water():
 
 
 def test_the_shipped_models_are_small_and_name_their_sources():
-    assert SHIPPED["colour"].stat().st_size < 10_000_000
-    assert load_model("colour").model.card.sources
-    assert sum(SHIPPED[name].stat().st_size for name in ("cascade", "ensemble")) < 2_000_000
-    for name in ("cascade", "ensemble"):
-        card = load_model(name).model.card
-        assert card.sources
-        assert card.rates["tpr"] > card.rates["fpr"]
+    assert sum(path.stat().st_size for path in SHIPPED.values()) < 10_000_000
+    cascade, ensemble = (load_model(name).model.card for name in SHIPPED)
+    assert any("Brackish" in source and "CC BY-SA 4.0" in source for source in cascade.sources)
+    assert min(cascade.rates["recall"], cascade.rates["precision"]) > 0.5
+    assert ensemble.sources
+    assert ensemble.rates["tpr"] > ensemble.rates["fpr"]
 
 
 @pytest.mark.parametrize(

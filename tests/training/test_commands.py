@@ -1,8 +1,10 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 
@@ -13,8 +15,8 @@ from guard1.records import Box
 from guard1.training import evaluation
 from guard1.training.options import Options
 from guard1.vision.boxes import overlaps
-from tests.pictures import jelly_jpeg, write
-from tests.training.drawing import class_folders, feature_table, frames, refusal, run, yolo_frames
+from tests.pictures import encoded, grey, jelly_jpeg, water, write
+from tests.training.drawing import class_folders, feature_table, frames, refusal, run, save, yolo_frames
 
 QUICKLY = {
     "gp": ["--members", 5, "--generations", 5],
@@ -50,13 +52,15 @@ def crops(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", QUICKLY)
-def test_a_model_of_crops_counts_in_frames_on_a_board(tmp_path, crops, method):
+def test_a_model_of_crops_counts_small_pictures_on_a_board(tmp_path, crops, method):
     model = tmp_path / "model.json"
     assert "Balanced accuracy" in train(crops, method, model, "--positive", "jelly")
     assert evaluate(model, class_folders(tmp_path / "test", {"jelly": 9, "other": 9}, seed=1))["balanced_accuracy"] == 1
     assert "20 jelly" in run("describe", model)
 
-    frames(tmp_path / "frames", 6, seed=2)
+    # They differ in size, since a camera's own series would be refused.
+    for margin_px, name in enumerate(frames(tmp_path / "frames", 6, seed=2)):
+        save(path := tmp_path / "frames" / name, cv2.imread(str(path))[margin_px:])
     extras = ["torch", "onnx", "sklearn", "scipy", "pandas", "joblib"]
     board = run_without(
         extras, "process", tmp_path / "frames", "--out", tmp_path / "out", "--model", model, "--jobs", 1
@@ -126,8 +130,7 @@ def test_compare_gives_both_tables_and_the_plot(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("start", [(), ("--start", "colour")], ids=["cascade", "colour"])
-def test_reviewed_labels_mend_a_shipped_model(tmp_path, start, capsys):
+def test_reviewed_labels_mend_the_default_model(tmp_path, capsys):
     """The reviewer counts rods, under a new name, and rejects rings."""
     truth = frames(tmp_path / "frames", 15)
     run("process", tmp_path / "frames", "--out", tmp_path / "log", "--jobs", 1)
@@ -149,7 +152,7 @@ def test_reviewed_labels_mend_a_shipped_model(tmp_path, start, capsys):
         entries.append(FrameCheck(generation=generation, frame_id=frame, missed=marks, time_s=0))
     append_labels(tmp_path / "labels.jsonl", entries)
 
-    output = run("train", tmp_path / "log", "--labels", tmp_path / "labels.jsonl", "--out", tmp_path / "model", *start)
+    output = run("train", tmp_path / "log", "--labels", tmp_path / "labels.jsonl", "--out", tmp_path / "model")
     assert "before" in output
     card = load_model(tmp_path / "model").model.card
     assert (card.method, card.targets) == ("cascade", ("jelly", "rod"))
@@ -157,7 +160,7 @@ def test_reviewed_labels_mend_a_shipped_model(tmp_path, start, capsys):
     run("process", tmp_path / "new", "--out", tmp_path / "again", "--model", tmp_path / "model", "--jobs", 1)
     assert list(counts(tmp_path / "again").values()) == [2] * 6
     evaluation.evaluate(tmp_path / "model", tmp_path / "log", Options(jobs=1, labels=tmp_path / "labels.jsonl"))
-    assert "are the model's training labels" in capsys.readouterr().err
+    assert "100% of the model's training labels" in capsys.readouterr().err
     assert len(card.trained_on) == len(entries) + sum(map(len, missed.values()))
 
 
@@ -190,11 +193,28 @@ def test_a_missing_extra_says_what_to_install(tmp_path, crops, module, method, e
     assert (result.returncode, f"guard1[{extra}]" in result.stderr, "Traceback" in result.stderr) == (1, True, False)
 
 
-def test_a_model_of_crops_refuses_large_frames_and_knows_its_own_labels(tmp_path, crops, capsys):
+def test_a_model_of_crops_refuses_frames_and_knows_its_own_labels(tmp_path, crops, capsys):
     train(crops, "svm", tmp_path / "model", "--positive", "jelly")
     write(tmp_path / "frames/a.jpg", jelly_jpeg(1))
     assert "crops alone" in refusal(
         "process", tmp_path / "frames", "--out", tmp_path / "out", "--model", tmp_path / "model"
     )
-    evaluation.evaluate(tmp_path / "model", crops, Options(jobs=1))
-    assert "training labels" in capsys.readouterr().err
+    for number in range(3):
+        write(tmp_path / f"small/{number}.jpg", encoded(grey(water(number, shape=(240, 320)))))
+    assert "crops alone" in refusal(
+        "process", tmp_path / "small", "--out", tmp_path / "o", "--model", tmp_path / "model"
+    )
+    evaluation.evaluate(tmp_path / "model", shutil.copytree(crops, tmp_path / "renamed"), Options(jobs=1))
+    assert "100% of the model's training labels" in capsys.readouterr().err
+    namesake = class_folders(tmp_path / crops.name, {"jelly": 5, "other": 5}, seed=1)
+    evaluation.evaluate(tmp_path / "model", namesake, Options(jobs=1))
+    assert "training labels" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", ["network", "cascade"])
+def test_a_network_of_ones_own_is_trained_further(tmp_path, crops, method):
+    train(crops, method, tmp_path / "first", "--positive", "jelly")
+    more = class_folders(tmp_path / "more", {"jelly": 20, "other": 20}, seed=2)
+    output = train(more, method, tmp_path / "second", "--positive", "jelly", "--start", tmp_path / "first")
+    assert "before" in output
+    assert evaluate(tmp_path / "second", crops)["balanced_accuracy"] == 1

@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 from skimage import draw
 
 from guard1.config.vision import ANY_LIGHT
+from guard1.recognition.second_opinion import window_around
 from guard1.vision.boxes import overlaps
 from guard1.vision.candidates import find_candidates
-from guard1.vision.colour_crops import fisheye_crops, window_crops, windows_around
+from guard1.vision.fisheye import fisheye_crops, to_crop, to_frame
 from guard1.vision.measures import measures_of
+from guard1.vision.pyramid import Pyramid
 from guard1.vision.view import view_of
 from tests.pictures import grey, picture_of, water
 
@@ -49,11 +51,21 @@ def test_any_box_gives_crops_and_measures_and_lies_inside_the_original(rows, col
     picture = picture_of(grey(water(shape=(rows, columns))))
     view, boxes = view_of(picture, ANY_LIGHT), np.array([box])
     assert fisheye_crops(view.pyramid, boxes, 32).shape == (1, 32, 32, 3)
-    assert window_crops(view.pyramid, windows_around(boxes, view.pyramid.size_px), 32).shape == (1, 32, 32, 3)
+    assert window_around(view.pyramid, boxes[0]).shape == (160, 160, 3)
     ((left, top, width, height),) = view.to_original(boxes).tolist()
     assert 0 <= left < left + width <= columns
     assert 0 <= top < top + height <= rows
     assert np.isfinite([*measures_of(picture, (left, top, width, height)).values()]).all()
+
+
+@given(x=st.integers(230, 410), y=st.integers(150, 330))
+def test_a_fisheye_crop_shows_a_spot_where_its_bend_says(x, y):
+    frame = cv2.circle(np.zeros((480, 640, 3), np.uint8), (x, y), 5, (255, 255, 255), cv2.FILLED)
+    (crop,) = fisheye_crops(Pyramid(frame), BODY, 96)
+    moments, place = cv2.moments(crop[..., 0]), to_crop(BODY[0], np.array([x, y]) + 0.5)
+    seen = (np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5) / 48 - 1
+    assert seen == pytest.approx(place, abs=0.02)
+    assert to_frame(BODY[0], place) == pytest.approx([x + 0.5, y + 0.5], abs=0.1)
 
 
 @pytest.mark.parametrize("level", [20, 180])

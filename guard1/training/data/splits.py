@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from guard1.analysis.archive.clip_names import split_name
 from guard1.analysis.archive.times import time_taken
 from guard1.analysis.frame import read_image
 from guard1.errors import InputError
@@ -17,7 +18,7 @@ from guard1.vision.arrays import Floats
 from guard1.vision.header import read_header
 
 # With fewer, a split by group would leave out too much.
-_FEWEST_GROUPS = 10
+_FEWEST_GROUPS = 5
 # A frame number, and what Roboflow adds to the copies of an image.
 _FRAME_NUMBER = re.compile(r"\d*(_(jpe?g|png)\.rf\.\w+)?\.\w+$", re.IGNORECASE)
 
@@ -25,20 +26,22 @@ _FRAME_NUMBER = re.compile(r"\d*(_(jpe?g|png)\.rf\.\w+)?\.\w+$", re.IGNORECASE)
 def grouped(dataset: Dataset, by: str | None) -> Dataset:
     """`by` is image, clip, day, folder or a regular expression, whose match in an item's name is its group.
 
-    Without it: the data's own groups, or for frames their clips, if there are enough; else each image by itself.
+    Without it: the data's own groups if there are enough, or else the frames' clips, or else each image by itself.
     """
     if by:
         groups = [_group(item, by) for item in dataset.items]
     else:
-        groups = [
-            item.group or _group(item, "clip" if isinstance(item, LabelledFrame) else "image") for item in dataset.items
-        ]
-        stated = isinstance(dataset.items[0], Row)
-        if not stated and (len(set(groups)) < _FEWEST_GROUPS or Counter(groups).most_common(1)[0][1] > len(groups) / 2):
-            groups = [item.name for item in dataset.items]
+        clips = [_group(item, "clip" if isinstance(item, LabelledFrame) else "image") for item in dataset.items]
+        groups = [item.group or clip for item, clip in zip(dataset.items, clips, strict=True)]
+        if not isinstance(dataset.items[0], Row):
+            groups = next(filter(_can_be_split, (groups, clips)), [item.name for item in dataset.items])
     return dataset._replace(
         items=[item._replace(group=group) for item, group in zip(dataset.items, groups, strict=True)]
     )
+
+
+def _can_be_split(groups: Sequence[str]) -> bool:
+    return len(set(groups)) >= _FEWEST_GROUPS and Counter(groups).most_common(1)[0][1] <= len(groups) / 2
 
 
 def _group(item: Item, by: str) -> str:
@@ -46,7 +49,8 @@ def _group(item: Item, by: str) -> str:
         case "image":
             return item.name
         case "clip":
-            return _FRAME_NUMBER.sub("", item.name)
+            clip, at_s = split_name(item.name)
+            return _FRAME_NUMBER.sub("", item.name) if at_s is None else clip
         case "folder":
             return str(PurePosixPath(item.name).parent)
         case "day":

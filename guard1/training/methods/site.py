@@ -1,108 +1,142 @@
-"""`--start colour`: adapts a colour cascade to one site. Its networks stay frozen, so this needs no torch."""
+"""Adapts the default model to one site. Its networks stay frozen, so this is quick and needs no torch."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from msgspec.structs import replace
-from scipy.optimize import minimize
 
-from guard1.errors import InputError
 from guard1.logbook.labels import OTHER
 from guard1.recognition.colour_cascade import ColourCascade
+from guard1.recognition.lookout import Lookout
 from guard1.recognition.model import Model
 from guard1.recognition.runtime import softmax
-from guard1.recognition.sightings import sightings_of
-from guard1.recognition.site import SiteHead, head_inputs
-from guard1.training.data.dataset import Row
+from guard1.recognition.sightings import TERMINALS, sight
+from guard1.recognition.site import SCENERY_SHRINK, SiteHead, head_inputs
+from guard1.training.data.dataset import LabelledFrame, labels_of
+from guard1.training.data.splits import fold_numbers
+from guard1.training.examples import pictured
 from guard1.training.matching import UNKNOWN, mark_labels, owners_of
+from guard1.training.nudging import nudged
 from guard1.training.pictures import Pictured, map_pictures
-from guard1.training.task import Task
-from guard1.vision.arrays import Floats
+from guard1.training.task import Task, best_threshold
+from guard1.vision.arrays import Floats, Grey
 from guard1.vision.candidates import find_candidates
 from guard1.vision.decode import Picture
 from guard1.vision.view import view_of
 
 _FEWEST_EXAMPLES = 2
-# The early stages open until they let this share of the labelled animals through, and a little further for new ones.
-_EARLY_RECALL = 0.95
-_EARLY_SLACK = 0.5
-# How firmly the head is held to the verdict that it starts from, in examples.
-_FIRMNESS = 10.0
+# The early stages open by one of these, in log odds: the least that finds nearly as many of the animals as any does.
+_OPENINGS = (0.0, 0.75, 1.5)
+_NEARLY_ALL = 0.95
+_OPENING_PICTURES = 40
+# With fewer frames than the first, an animal could pass for scenery.
+_SCENERY_FRAMES = 5, 31
+# The verdict, the likeness and the terminals each say more than one trait does, so they are held less firmly.
+_FREER_INPUTS, _FREEDOM = slice(1, 3 + len(TERMINALS)), 4.0
+_FOLDS = 5
+_THRESHOLDS = 0.15, 0.85
 
 
 class _Examples(NamedTuple):
     inputs: Floats
     labels: Floats
+    groups: Floats
 
 
 def adapt(task: Task, start: Model, cascade: ColourCascade) -> Model:
-    items = [item for item in task.dataset.items if not isinstance(item, Row)]
-    if not items:
-        raise InputError(f"A network needs images, and {task.dataset.source} has only features. Try --method svm.")
-    each_picture = partial(
-        map_pictures,
-        items=items,
-        working_px=task.vision.working_px,
-        jobs=task.options.jobs,
-        colour=task.vision.in_colour,
-    )
-    cascade = _opened(cascade, np.vstack(list(each_picture(partial(_early_margins, task, cascade)))))
-    parts = [part for part in each_picture(partial(_examples, task, cascade)) if part]
-    names = [label for part in parts for label in part.labels.tolist()]
-    task.check_enough(Counter(names), _FEWEST_EXAMPLES)
+    items = pictured(task.dataset)
+    scenery = _scenery(task, [item for item in items if isinstance(item, LabelledFrame)])
+    with_animals = [item for item in items if any(label in task.targets for label in labels_of(item))]
+    cascade = replace(cascade, lookout=_opened(task, cascade.lookout, _spread(with_animals, _OPENING_PICTURES)))
+    parts = [part for part in _each_picture(task, partial(_examples, task, cascade, scenery), items) if part]
+    task.check_enough(Counter(label for part in parts for label in part.labels.tolist()), _FEWEST_EXAMPLES)
+    inputs, names, groups = map(np.concatenate, zip(*parts, strict=True))
 
     card = start.card
     new = tuple(label for label in task.labels if label not in card.labels)
-    labels = card.labels + new
-    inputs = np.vstack([part.inputs for part in parts])
-    weights = _fitted(inputs, np.array([*map(labels.index, names)]), _first_weights(start, cascade, inputs, len(new)))
-    card = replace(
-        card,
-        labels=labels,
-        targets=card.targets + new,
-        includes=tuple(label for label, target in task.targets.items() if label != target),
-        threshold=0.5,
+    includes = tuple(label for label, target in task.targets.items() if label != target)
+    card = replace(card, labels=card.labels + new, targets=card.targets + new, includes=includes)
+    classes = np.array([*map(card.labels.index, names)])
+    freedom = np.ones(inputs.shape[1])
+    freedom[_FREER_INPUTS] = _FREEDOM
+    fit = partial(nudged, first_weights=_first_weights(start, cascade, inputs, len(new)), freedom=freedom)
+
+    # Each example is scored by a head that never saw its clip or its day.
+    is_target, scores = np.isin(card.labels, card.targets), np.empty(len(classes))
+    folds = fold_numbers(is_target[classes].tolist(), groups.tolist(), _FOLDS, task.options.seed)
+    for held in (folds == fold for fold in np.unique(folds)):
+        scores[held] = softmax(inputs[held] @ fit(inputs[~held], classes[~held])) @ is_target
+    threshold = float(np.clip(best_threshold(scores, is_target[classes], np.ones(len(scores))), *_THRESHOLDS))
+
+    weights = tuple(map(tuple, fit(inputs, classes).T.tolist()))
+    site = SiteHead(weights=weights, scenery_png=cv2.imencode(".png", scenery)[1].tobytes())
+    return Model(card=replace(card, threshold=round(threshold, 4)), scorer=replace(cascade, site=site))
+
+
+def _each_picture(task: Task, work: Callable[[Pictured, Picture], Any], items: Sequence[Pictured]) -> Iterator[Any]:
+    return map_pictures(work, items, task.vision.working_px, task.options.jobs, colour=task.vision.in_colour)
+
+
+def _spread(items: Sequence[Pictured], most: int) -> Sequence[Pictured]:
+    return items[:: len(items) // most + 1]
+
+
+def _scenery(task: Task, frames: Sequence[LabelledFrame]) -> Grey:
+    """The median of some frames."""
+    fewest, most = _SCENERY_FRAMES
+    if len(frames) < fewest:
+        return np.zeros((1, 1), np.uint8)
+    pictures = list(_each_picture(task, partial(_small_view, task), _spread(frames, most)))
+    size = Counter(picture.shape[::-1] for picture in pictures).most_common(1)[0][0]
+    scenery: Grey = np.median([cv2.resize(picture, size) for picture in pictures], axis=0).astype(np.uint8)
+    return scenery
+
+
+def _small_view(task: Task, _: Pictured, picture: Picture) -> Grey:
+    return view_of(picture, task.vision).pyramid[SCENERY_SHRINK]
+
+
+def _opened(task: Task, lookout: Lookout, items: Sequence[Pictured]) -> Lookout:
+    """The shipped stages may dismiss this site's animals before any head could see them."""
+    choices = [
+        replace(lookout, glance_floor=lookout.glance_floor - opening, body_floor=lookout.body_floor - opening)
+        for opening in _OPENINGS
+    ]
+    found = np.sum(
+        [np.zeros(len(choices)), *_each_picture(task, partial(_animals_found, task, choices), items)], axis=0
     )
-    return Model(card=card, scorer=replace(cascade, site=SiteHead(weights=tuple(map(tuple, weights.T.tolist())))))
+    return choices[int(np.argmax(found >= _NEARLY_ALL * found.max()))]
 
 
-def _early_margins(task: Task, cascade: ColourCascade, item: Pictured, picture: Picture) -> Floats:
-    """For each labelled animal, by how much its likeliest region passes the glance and the small network."""
+def _animals_found(task: Task, choices: list[Lookout], item: Pictured, picture: Picture) -> list[int]:
+    """With each of the choices, which are ever more open."""
+    view, is_animal = view_of(picture, task.vision), mark_labels(item, task.targets) != OTHER
+    regions = find_candidates(view.pyramid, task.vision).boxes
+    found: list[int] = []
+    for lookout in choices:
+        if is_animal.sum() in found:
+            found.append(found[-1])
+        else:
+            sightings = sight(lookout, view.pyramid, regions)
+            owners = owners_of(view.to_original(sightings.bodies), item) if sightings else np.empty(0, int)
+            found.append(int(is_animal[np.unique(owners[owners >= 0])].sum()))
+    return found
+
+
+def _examples(task: Task, cascade: ColourCascade, scenery: Grey, item: Pictured, picture: Picture) -> _Examples | None:
     view = view_of(picture, task.vision)
-    boxes = find_candidates(view.pyramid, task.vision).boxes
-    owners = owners_of(view.to_original(boxes), item)
-    animals = (owners >= 0) & (mark_labels(item, task.targets)[np.maximum(owners, 0)] != OTHER)
-    if not animals.any():
-        return np.empty((0, 2))
-    stages = cascade.lookout.glance_margins, cascade.lookout.small_margins
-    margins = np.column_stack([margins_of(view.pyramid, boxes[animals]) for margins_of in stages])
-    own = (margins[owners[animals] == owner] for owner in set(owners[animals].tolist()))
-    return np.array([rows[rows.min(axis=1).argmax()] for rows in own]).reshape(-1, 2)
-
-
-def _opened(cascade: ColourCascade, margins: Floats) -> ColourCascade:
-    if not len(margins):
-        return cascade
-    lookout = cascade.lookout
-    glance, small = np.minimum(np.quantile(margins, 1 - _EARLY_RECALL, axis=0) - _EARLY_SLACK, 0).tolist()
-    return replace(
-        cascade,
-        lookout=replace(lookout, glance_floor=lookout.glance_floor + glance, small_floor=lookout.small_floor + small),
-    )
-
-
-def _examples(task: Task, cascade: ColourCascade, item: Pictured, picture: Picture) -> _Examples | None:
-    view = view_of(picture, task.vision)
-    if not (evidence := cascade.lookout.search(view.pyramid, find_candidates(view.pyramid, task.vision).boxes)):
+    if not (sightings := sight(cascade.lookout, view.pyramid, find_candidates(view.pyramid, task.vision).boxes)):
         return None
-    sightings = sightings_of(evidence, view.pyramid)
     owners = owners_of(view.to_original(sightings.bodies), item)
     known = owners != UNKNOWN
     return _Examples(
-        head_inputs(sightings, cascade.beliefs(cascade.votes(sightings)))[known],
+        head_inputs(view.pyramid, sightings, cascade.beliefs(cascade.votes(sightings)), scenery)[known],
         mark_labels(item, task.targets)[owners[known]],
+        np.full(known.sum(), item.group, object),
     )
 
 
@@ -116,24 +150,3 @@ def _first_weights(start: Model, cascade: ColourCascade, inputs: Floats, new_lab
     unlikely = weights[:, [start.card.labels.index(start.card.targets[0])] * new_labels]
     unlikely[0] -= 1
     return np.hstack([weights, unlikely])
-
-
-def _fitted(inputs: Floats, classes: Floats, first_weights: Floats) -> Floats:
-    """Logistic regression that is drawn towards `first_weights`, so that a few labels adjust them and no more."""
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    # The constant, which comes first, is left free. An input that hardly varies here must not gain a large weight.
-    centre[0], spread = 0, np.append(1 / _FIRMNESS, spread[1:] + 0.1 * spread[1:].mean())
-    scaled, first_logits = (inputs - centre) / spread, inputs @ first_weights
-    truth = np.eye(first_weights.shape[1])[classes]
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        change = flat.reshape(first_weights.shape)
-        shares = softmax(first_logits + scaled @ change)
-        surprise = -np.log(np.maximum(np.vecdot(shares, truth), 1e-300)).sum()
-        return surprise + _FIRMNESS * flat @ flat / 2, (scaled.T @ (shares - truth) + _FIRMNESS * change).ravel()
-
-    change = minimize(loss, np.zeros(first_weights.size), jac=True, method="L-BFGS-B").x.reshape(first_weights.shape)
-    change /= spread[:, None]
-    change[0] -= centre @ change
-    weights: Floats = first_weights + change
-    return weights
