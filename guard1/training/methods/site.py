@@ -30,7 +30,7 @@ from guard1.vision.view import view_of
 
 _FEWEST_EXAMPLES = 2
 # The early stages open by one of these, in log odds: the least that finds nearly as many of the animals as any does.
-_OPENINGS = (0.0, 0.75, 1.5)
+_OPENINGS = (0.0, 0.75, 1.5, 3.0)
 _NEARLY_ALL = 0.95
 _OPENING_PICTURES = 40
 # With fewer frames than the first, an animal could pass for scenery.
