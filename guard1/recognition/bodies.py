@@ -28,13 +28,12 @@ class DistinctBodies(NamedTuple):
     """One entry for each."""
 
     boxes: Boxes
-    # Log odds: of the body's own peak, and the mean of that and the verdict on its look.
-    peaks: Floats
+    # Log odds: the mean of the body's own peak and the verdict on its look.
     beliefs: Floats
     looks: Looks
 
     def only(self, rows: Floats) -> "DistinctBodies":
-        return DistinctBodies(self.boxes[rows], self.peaks[rows], self.beliefs[rows], self.looks.only(rows))
+        return DistinctBodies(self.boxes[rows], self.beliefs[rows], self.looks.only(rows))
 
     def peers(self) -> Floats:
         """For each, the number of other likely bodies of about its size."""
@@ -47,7 +46,7 @@ class DistinctBodies(NamedTuple):
 def distinct_bodies(looks: Looks) -> DistinctBodies:
     boxes, peaks = looks.own_bodies()
     misfits = np.maximum(_GOOD_FIT - overlaps(boxes, looks.boxes).diagonal(), 0)
-    bodies = DistinctBodies(boxes, peaks, (one_jelly(looks.logits) + peaks) / 2 - _MISFIT_COST * misfits, looks)
+    bodies = DistinctBodies(boxes, (one_jelly(looks.logits) + peaks) / 2 - _MISFIT_COST * misfits, looks)
     order = np.argsort(-bodies.beliefs - _SIZE_BONUS * np.log(areas(boxes)), kind="stable")
     return bodies.only(np.array(unhidden(order, same_body(boxes, boxes) | (looks.claims(middles(boxes)) > _CLAIMED))))
 

@@ -51,7 +51,7 @@ class Lookout(Struct, frozen=True, kw_only=True):
 
     def search(self, pyramid: Pyramid, regions: Boxes) -> Search | None:
         """None if every region is dismissed."""
-        margins = self.glance_margins(pyramid, regions)
+        margins = self._glance_margins(pyramid, regions)
         passed = np.argsort(-margins, kind="stable")[: np.count_nonzero(margins > 0)]
         seen = np.empty((0, 4))
         if not len(regions := _unseen(regions[passed].astype(float), seen, pyramid.size_px)):
@@ -67,7 +67,7 @@ class Lookout(Struct, frozen=True, kw_only=True):
         all_looks = Looks(*map(np.concatenate, zip(*rounds, strict=True)))
         return Search(all_looks, unfinished=len(regions) > _MOST_REGIONS or len(seen) == _MOST_BODIES)
 
-    def glance_margins(self, pyramid: Pyramid, regions: Boxes) -> Floats:
+    def _glance_margins(self, pyramid: Pyramid, regions: Boxes) -> Floats:
         """By how much each region passes the glance."""
         if not len(regions):
             return np.empty(0)

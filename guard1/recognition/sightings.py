@@ -76,7 +76,8 @@ def sight(lookout: Lookout, pyramid: Pyramid, regions: Boxes) -> Sightings | Non
 def _second_opinions(bodies: DistinctBodies, in_clutter: Floats, imagenet: bytes, pyramid: Pyramid) -> Floats:
     """ImageNet knows little of small plankton, so its no counts only for what is large or lies among other things."""
     beliefs, own_px = bodies.beliefs, lengths(bodies.boxes)
-    is_close_up, may_deny = own_px >= CLOSE_UP_PX, (own_px >= CLOSE_UP_PX) | in_clutter
+    is_close_up = own_px >= CLOSE_UP_PX
+    may_deny = is_close_up | in_clutter
     has_hope = beliefs > np.where(is_close_up, _HOPELESS_CLOSE_UP, _DOUBTFUL[0])
     asked = np.flatnonzero(has_hope & (own_px >= _SHORTEST_ASKED_PX) & (may_deny | (beliefs < _DOUBTFUL[1])))
     asked, opinions = asked[:_MOST_ASKED], np.zeros(len(beliefs))
