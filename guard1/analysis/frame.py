@@ -26,7 +26,7 @@ cv2.setNumThreads(1)
 
 class Analysis(NamedTuple):
     result: Result
-    # The frame at half its working size, if it holds anything that might be static.
+    # The frame at half its working size, if it was judged.
     scene: Grey | None = None
 
     @classmethod
@@ -75,7 +75,7 @@ def analyse_frame(
         height_px=picture.height_px,
         quality=quality,
     )
-    return Analysis(result, pyramid[2] if any(roi.verdict is not Verdict.REJECTED for roi in rois) else None)
+    return Analysis(result, pyramid[2])
 
 
 def _with_sampled_rejects(rois: list[Roi], seed: str) -> tuple[Roi, ...]:

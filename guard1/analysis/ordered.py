@@ -1,11 +1,15 @@
 """The ordered step: analysed frames become rows in the log. The daemon and `process` both end here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
+from typing import TypeVar
 
 import msgspec
 
 from guard1.analysis.archive.clip_names import split_name
+from guard1.analysis.earlier_scenes import EarlierScenes
 from guard1.analysis.frame import Analysis
 from guard1.analysis.static_scene import StaticScene
 from guard1.config.schema import Config
@@ -16,6 +20,8 @@ from guard1.records import DOUBTED_TIMES, Flag, Frame, TimeSource
 
 _STRETCH_FRAMES = 256
 _FASTEST_STEP_S = 1 / 30
+
+Memory = TypeVar("Memory", EarlierScenes, StaticScene)
 
 
 def stretch_of(frame: Frame) -> object:
@@ -42,17 +48,17 @@ class OrderedStep:
     def record(self, batch: Iterable[tuple[int | None, Frame, Analysis]]) -> None:
         """Commit the frames' results, in order. A frame whose id is None is added to the log with its result."""
         logbook = self._logbook
-        with logbook.transaction():
-            saved = logbook.state(StateName.STATIC_SCENE)
-            scene = self._restored_scene(saved)
+        with (
+            logbook.transaction(),
+            self._kept(StateName.EARLIER_SCENES, partial(EarlierScenes, self._settings)) as earlier,
+            self._kept(StateName.STATIC_SCENE, partial(StaticScene, self._settings, earlier)) as scene,
+        ):
             for _, group in groupby(batch, lambda entry: stretch_of(entry[1])):
                 stretch = [(self._logged_id(known_id, frame), frame, analysis) for known_id, frame, analysis in group]
                 results = scene.judge(stretch) if self._settings.ignore_static else [it.result for *_, it in stretch]
                 for (frame_id, frame, _), result in zip(stretch, results, strict=True):
                     result = msgspec.structs.replace(result, flags=(*result.flags, *self._circumstances(frame)))
                     logbook.add_result(frame_id, frame, self._run_id, result)
-            if (state := scene.saved()) != saved:
-                logbook.set_state(StateName.STATIC_SCENE, state)
         logbook.complete_csv()
 
     def _logged_id(self, known_id: int | None, frame: Frame) -> int:
@@ -69,9 +75,15 @@ class OrderedStep:
         }
         return [flag for flag in applies if applies[flag]]
 
-    def _restored_scene(self, saved: bytes | None) -> StaticScene:
+    @contextmanager
+    def _kept(self, name: StateName, restore: Callable[[bytes | None], Memory]) -> Iterator[Memory]:
+        """Restored from the log, and written back if the block has changed it."""
+        saved = self._logbook.state(name)
         try:
-            return StaticScene(self._settings, saved)
+            memory = restore(saved)
         except ValueError as error:
-            self._logbook.add_event(self._now_s, "state-reset", f"{StateName.STATIC_SCENE}: {error}")
-            return StaticScene(self._settings, None)
+            self._logbook.add_event(self._now_s, "state-reset", f"{name}: {error}")
+            memory = restore(None)
+        yield memory
+        if (state := memory.saved()) != saved:
+            self._logbook.set_state(name, state)

@@ -16,6 +16,7 @@ SPARE_NAME, OLDER_SPARE_NAME = "spare-state.bin", "spare-state.old"
 class StateName(StrEnum):
     MISSION = "mission"
     STATIC_SCENE = "static-scene"
+    EARLIER_SCENES = "earlier-scenes"
     OUTBOX = "outbox"
     HISTORY_COPIED = "history-copied"
 
@@ -45,7 +46,9 @@ def write_state(log: Log, name: StateName, value: bytes) -> None:
 
 def save_spare(log: Log, folder: Path) -> None:
     """So that what the instrument has learnt outlives the log."""
-    values = {name.value: value for name in StateName if (value := read_state(log, folder, name))}
+    # The scenes are large, and a few frames replace them.
+    names = [name for name in StateName if name is not StateName.EARLIER_SCENES]
+    values = {name.value: value for name in names if (value := read_state(log, folder, name))}
     # Keeping the last one costs the card no more than replacing it.
     with suppress(FileNotFoundError):
         (folder / SPARE_NAME).replace(folder / OLDER_SPARE_NAME)

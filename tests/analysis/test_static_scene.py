@@ -1,14 +1,21 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+from msgspec.structs import replace
 
+from guard1.analysis.earlier_scenes import EarlierScenes
+from guard1.analysis.frame import Analysis
 from guard1.analysis.process import process
+from guard1.analysis.static_scene import StaticScene
 from guard1.config.recognition import RecognitionSettings
 from guard1.config.schema import Config
+from guard1.records import Box, Frame, Result, Roi, TimeSource, Verdict
 from guard1.sim.sea.jellies import medusa
-from tests.pictures import add_jelly, csv_rows, encoded, water, write
+from guard1.vision.decode import shrunk
+from tests.pictures import add_jelly, csv_rows, encoded, grey, water, write
 
 START = datetime(2027, 5, 1, tzinfo=UTC)
+COUNTED = Verdict.COUNTED
 
 
 def shoot(folder, numbers, paint, step_s=600):
@@ -38,6 +45,24 @@ def test_what_stays_is_ignored_across_a_restart_while_passers_by_still_count(tmp
     counts(tmp_path / "in", tmp_path / "out")
     shoot(tmp_path / "in", range(4, 14), paint)
     assert counts(tmp_path / "in", tmp_path / "out") == [1] * 6 + [0] * 4 + [1] * 4
+
+
+def test_what_has_long_been_there_is_ignored_from_the_first_time_that_it_is_mistaken():
+    settings, stone = RecognitionSettings(), Roi(box=Box(100, 150, 100, 100), label="jelly", verdict=COUNTED, score=1)
+    saved, found = None, []
+    for number in range(1, 80):
+        frame = water(number)
+        fouling(frame, number)
+        # The model mistakes it in one frame of thirty, and counts a newcomer in the same frames.
+        add_jelly(frame, 450, 200, 90, number, 15 * number, kind=medusa)
+        rois = (stone, replace(stone, box=Box(400, 150, 100, 100))) if number % 30 == 10 else ()
+        analysis = Analysis(Result(rois=rois, width_px=640), shrunk(grey(frame), 2))
+        shot = Frame(time_s=number * 300, time_source=TimeSource.CLOCK, file="a.jpg", sha256="", size_bytes=1)
+        earlier = EarlierScenes(settings, saved)
+        (result,) = StaticScene(settings, earlier, None).judge([(number, shot, analysis)])
+        saved = earlier.saved()
+        found += [roi.verdict for roi in result.rois]
+    assert found == [Verdict.STATIC, COUNTED] * 3
 
 
 def test_other_animals_in_the_same_place_all_count(tmp_path):

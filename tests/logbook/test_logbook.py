@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import guard1
 from guard1.config.stored import stored_config
 from guard1.errors import LogError
 from guard1.files import without_syncs
+from guard1.logbook import queries
 from guard1.logbook.images import is_stored
 from guard1.logbook.reader import read_generations, read_log
 from guard1.logbook.recovery.damage import set_aside
@@ -152,6 +154,22 @@ def test_whichever_page_is_lost_readers_still_get_every_count(tmp_path_factory, 
     with read_generations(write_log(folder, [5])) as databases:
         query = "SELECT count FROM results JOIN frames ON id = frame_id ORDER BY id"
         assert [row[0] for database in databases for row in database.execute(query)] == [0, 1, 2] * 100 + [5]
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([b"IMG_0001.JPG", b"exif", (3600).to_bytes(2), struct.pack(">d", 20.37)]), st.integers(0, 95))
+def test_one_flipped_bit_in_a_row_is_put_right_without_counts_csv(tmp_path_factory, stored, bit):
+    folder = tmp_path_factory.mktemp("flipped")
+    frame = Frame(
+        time_s=3600, time_source=TimeSource.EXIF, file="IMG_0001.JPG", sha256="ab", size_bytes=1, depth_m=20.37
+    )
+    with without_syncs(), Logbook(folder, "instrument") as logbook:
+        logbook.add_frame(frame)
+    content = bytearray((folder / "log.sqlite").read_bytes())
+    content[content.index(stored, content.index(b"exifIMG_0001") - 2) + bit // 8 % len(stored)] ^= 1 << bit % 8
+    (folder / "log.sqlite").write_bytes(content)
+    with read_generations(folder) as (log,):
+        assert list(queries.frames(log)) == [(1, frame)]
 
 
 def test_damage_that_the_instrument_never_met_is_read_around(tmp_path, large_log, capsys):

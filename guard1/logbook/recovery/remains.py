@@ -11,7 +11,8 @@ from pathlib import Path
 from guard1.errors import DamagedLogError
 from guard1.logbook.migrations import LaterFormatError, read_format
 from guard1.logbook.recovery.damage import finding_damage
-from guard1.logbook.rows import Row, connect, is_intact
+from guard1.logbook.recovery.flipped_bit import mended
+from guard1.logbook.rows import Row, connect
 from guard1.logbook.schema import Log
 
 _READ_FAILURES = (sqlite3.DatabaseError, ValueError, MemoryError)
@@ -81,7 +82,7 @@ def intact_rows(remains: Log, table: str, order: str | None) -> Iterator[Row]:
     query, after = f"SELECT * FROM {table}", 0
     for _ in range(_MAX_BAD_STRETCHES):
         with suppress(*_READ_FAILURES):
-            for row in filter(is_intact, map(dict, remains.execute(query))):
+            for row in filter(None, map(mended, map(dict, remains.execute(query)))):
                 yield row
                 if order and isinstance(row.get(order), int):
                     after = max(after, row[order])
@@ -89,7 +90,7 @@ def intact_rows(remains: Log, table: str, order: str | None) -> Iterator[Row]:
         if order is None:
             return
         # Python reads one row ahead, and drops the last good row when that fails.
-        yield from filter(is_intact, _next_row(remains, table, order, after) or ())
+        yield from filter(None, map(mended, _next_row(remains, table, order, after) or ()))
         if (stride := _stride_past_damage(remains, table, order, after)) is None:
             return
         after += stride
