@@ -114,13 +114,13 @@ class Kernel(Classifier, frozen=True, kw_only=True, dict=True, tag="kernel"):
         support, coefficients = self._arrays
         rows = self.scaling.apply(features)[:, self.used]
         margins = [
-            np.exp(-self.gamma * _squared_distances(block, support)) @ coefficients
+            np.exp(-self.gamma * squared_distances(block, support)) @ coefficients
             for block in np.array_split(rows, len(rows) // 256 + 1)
         ]
         return _squashed(np.concatenate(margins) + self.intercept)
 
 
-def _squared_distances(first: Floats, second: Floats) -> Floats:
+def squared_distances(first: Floats, second: Floats) -> Floats:
     distances: Floats = np.vecdot(first, first)[:, None] + np.vecdot(second, second) - 2 * first @ second.T
     return distances
 

@@ -11,16 +11,18 @@ from guard1.recognition.runtime import softmax
 from guard1.recognition.scorer import Findings, Scorer, Scores, rois_of, scores_of
 from guard1.recognition.selection import distinct, same_body
 from guard1.recognition.sightings import TERMINALS, Sightings, sight
-from guard1.recognition.site import SiteHead
+from guard1.recognition.site import SiteHead, gather_evidence
 from guard1.records import Roi
 from guard1.vision.arrays import Boxes, Floats
-from guard1.vision.boxes import centred_in, intersections
+from guard1.vision.boxes import centred_in, intersections, nesting
 from guard1.vision.candidates import find_candidates
 from guard1.vision.pyramid import Pyramid
 from guard1.vision.view import View
 
 # A frame is crowded when this many of its animals, and this share of them, all but touch another.
 _CROWD_ANIMALS, _CROWD_SHARE = 8, 0.4
+# A patch that shares this much with a counted body is a piece of it.
+_PIECE = 0.1
 
 
 class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
@@ -37,29 +39,36 @@ class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
 
     def find(self, view: View, card: Card, masks: Boxes | None) -> Findings:
         candidates = find_candidates(view.pyramid, card.vision, masks)
-        regions, crowded, rois = candidates.boxes, candidates.crowded, []
-        if sightings := sight(self.lookout, view.pyramid, regions):
-            bodies, scores = sightings.bodies, self._score(view.pyramid, sightings, card)
-            rois = rois_of(view, card, bodies, scores)
-            if masks is not None:
-                # A region that is not masked may hold a body that is.
-                rois = list(compress(rois, ~centred_in(bodies, masks)))
-            regions = regions[~same_body(bodies, regions).any(axis=0)]
-            crowded = crowded or sightings.unfinished or _is_packed(bodies[scores.target > card.threshold])
-        return Findings(rois + _dismissed(view, card, regions), crowded, candidates.particles)
+        sightings = sight(self.lookout, view.pyramid, candidates.boxes)
+        votes = self.votes(sightings)
+        boxes, logits = self._judge(view.pyramid, sightings, self.beliefs(votes))
+        scores = scores_of(softmax(logits), card, votes)
+        is_counted, is_body = scores.target > card.threshold, np.arange(len(boxes)) < len(votes)
+        kept = is_body | ~(nesting(boxes, boxes[is_counted & is_body]) > _PIECE).any(axis=1)
+        if masks is not None:
+            # A region that is not masked may hold a body that is.
+            kept &= ~centred_in(boxes, masks)
+        dismissed = _dismissed(view, card, candidates.boxes[~same_body(boxes, candidates.boxes).any(axis=0)])
+        crowded = candidates.crowded or sightings.unfinished or _is_packed(boxes[is_counted & kept])
+        return Findings(
+            [*compress(rois_of(view, card, boxes, scores), kept), *dismissed], crowded, candidates.particles
+        )
 
     def votes(self, sightings: Sightings) -> Floats:
         """The share of the formulas that take each body for a jelly."""
-        return self.ensemble.score(sightings.terminals[:, [TERMINALS.index(name) for name in self.ensemble.inputs]])
+        terminals = sightings.terminals[:, [TERMINALS.index(name) for name in self.ensemble.inputs]]
+        return self.ensemble.score(terminals) if len(terminals) else np.empty(0)
 
     def beliefs(self, votes: Floats) -> Floats:
         return np.asarray((2 * votes - 1) * self.unanimous_belief)
 
-    def _score(self, pyramid: Pyramid, sightings: Sightings, card: Card) -> Scores:
-        beliefs = self.beliefs(votes := self.votes(sightings))
-        if self.site:
-            return scores_of(softmax(self.site.logits(pyramid, sightings, beliefs)), card, votes)
-        return scores_of(softmax(np.column_stack([np.zeros_like(beliefs), beliefs])), card, votes)
+    def _judge(self, pyramid: Pyramid, sightings: Sightings, beliefs: Floats) -> tuple[Boxes, Floats]:
+        """The bodies and then any patches, and their logits for each label."""
+        if not self.site:
+            return sightings.bodies, np.column_stack([np.zeros_like(beliefs), beliefs])
+        if not (evidence := gather_evidence(pyramid, self.site.scenery, sightings, beliefs)):
+            return sightings.bodies, np.empty((0, len(self.site.weights)))
+        return evidence.boxes, self.site.logits(evidence)
 
 
 def _is_packed(animals: Boxes) -> bool:

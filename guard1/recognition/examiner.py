@@ -12,6 +12,8 @@ from guard1.vision.pyramid import Pyramid
 
 CROP_PX = 96
 OUTPUTS = ("logits", "traits", "maps")
+# The width of the layer before the logits.
+TRAITS = 128
 # The classes of a box: no jelly, one jelly and little else, and jellies among other things.
 OTHER, ONE, MIXED = 0, 1, 2
 # Each map has this many cells across.

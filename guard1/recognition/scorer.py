@@ -31,7 +31,7 @@ class Scores(NamedTuple):
     # A position in the model's labels: the likeliest target where `target` is above the threshold, else the likeliest
     # of the rest.
     label: Floats
-    # The share of the evolved formulas that voted yes, if the model has any.
+    # The share of the evolved formulas that voted yes, if the model has any. The last objects may have had no vote.
     ensemble: Floats | None
 
 
@@ -69,7 +69,8 @@ def verdict_of(score: float, threshold: float, length_px: float) -> Verdict:
 
 def rois_of(view: View, card: Card, boxes: Boxes, scores: Scores, features: Floats | None = None) -> list[Roi]:
     """`boxes` are in pixels of the view."""
-    votes = [None] * len(boxes) if scores.ensemble is None else scores.ensemble.tolist()
+    votes = [] if scores.ensemble is None else scores.ensemble.tolist()
+    votes += [None] * (len(boxes) - len(votes))
     measures = [()] * len(boxes) if features is None else features.tolist()
     columns = view.to_original(boxes).tolist(), boxes[:, 2:].max(axis=1, initial=0).tolist(), scores.label.tolist()
     return [

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from guard1.recognition.bodies import SWARM_PEERS, DistinctBodies, distinct_bodies, without_arms
+from guard1.recognition.examiner import TRAITS
 from guard1.recognition.lookout import CLOSE_UP_PX, Lookout
 from guard1.recognition.second_opinion import imagenet_beliefs
 from guard1.vision.arrays import Boxes, Colour, Floats
@@ -56,10 +57,9 @@ class Sightings(NamedTuple):
     unfinished: bool
 
 
-def sight(lookout: Lookout, pyramid: Pyramid, regions: Boxes) -> Sightings | None:
-    """None if no body is found."""
+def sight(lookout: Lookout, pyramid: Pyramid, regions: Boxes) -> Sightings:
     if not (search := lookout.search(pyramid, regions)):
-        return None
+        return Sightings(np.empty((0, 4)), np.empty((0, len(TERMINALS))), np.empty((0, TRAITS)), unfinished=False)
     bodies = distinct_bodies(search.looks)
     boxes = bodies.boxes
     contrast, redness, detail, clutter = np.array([_against_water(pyramid, box) for box in boxes]).T

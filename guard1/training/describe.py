@@ -77,7 +77,9 @@ def _scorer(model: Model) -> list[str]:
             gate = f"Regions with at least {scorer.gate:.0%} of these votes go to the network."
             return [_formulas(scorer.ensemble), gate]
         case ColourCascade():
-            adapted = ["A linear layer, fitted to one site's labels, corrects their vote."] if scorer.site else []
+            adapted = (
+                ["A layer fitted to one site's labels corrects their vote, and judges patches."] if scorer.site else []
+            )
             return [
                 "Three networks find and judge bodies, and give these formulas their terminals.",
                 _formulas(scorer.ensemble),

@@ -84,8 +84,8 @@ def labelled_sightings(lookout: Lookout, material: Material, number: int) -> np.
     studio, rows = Studio(material, [SEED, number]), []
     for _ in range(_SCENES_AT_ONCE):
         view = view_of_scene(scene := studio.scene())
-        if sightings := sight(lookout, view.pyramid, find_candidates(view.pyramid, ANY_LIGHT).boxes):
-            rows.append(weighted_rows(sightings, jellies_in(scene, view), scene.real))
+        sightings = sight(lookout, view.pyramid, find_candidates(view.pyramid, ANY_LIGHT).boxes)
+        rows.append(weighted_rows(sightings, jellies_in(scene, view), scene.real))
     return np.vstack(rows)
 
 

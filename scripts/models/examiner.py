@@ -4,10 +4,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from guard1.recognition.examiner import MAPS, MIDDLE
+from guard1.recognition.examiner import MAPS, MIDDLE, TRAITS
 from scripts.models.backbone import WIDTHS, Backbone
-
-_TRAITS = 128
 
 
 def _convolution(inputs: int, outputs: int, side: int, padding: int = 0) -> nn.Sequential:
@@ -22,8 +20,8 @@ class Examiner(nn.Module):
         self.backbone = backbone
         _, fine, coarse, coarsest = WIDTHS
         # The coarsest map has 3 × 3 cells, so this knows the middle of a crop from its rim.
-        self.to_traits = nn.Sequential(_convolution(coarsest, 64, 1), _convolution(64, _TRAITS, 3), nn.Flatten())
-        self.to_logits = nn.Linear(_TRAITS, 3)
+        self.to_traits = nn.Sequential(_convolution(coarsest, 64, 1), _convolution(64, TRAITS, 3), nn.Flatten())
+        self.to_logits = nn.Linear(TRAITS, 3)
         self.from_coarsest = _convolution(coarsest, 48, 1)
         self.from_coarse = nn.Sequential(_convolution(coarse + 48, 64, 1), _convolution(64, 48, 3, padding=1))
         self.to_maps = nn.Sequential(

@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
@@ -27,9 +28,9 @@ def frame_of(seed):
     return grey(frame), [x - LENGTH_PX / 2, y - LENGTH_PX / 2, LENGTH_PX, LENGTH_PX]
 
 
-def annotated(folder, frames=20):
+def annotated(folder, frame_of=frame_of):
     coco = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "jelly"}]}
-    for seed in range(frames):
+    for seed in range(20):
         pixels, box = frame_of(seed)
         write(folder / f"{seed}.jpg", encoded(pixels))
         coco["images"].append({"id": seed, "file_name": f"{seed}.jpg"})
@@ -38,7 +39,7 @@ def annotated(folder, frames=20):
     return folder
 
 
-def counts(model):
+def counts(model, frame_of=frame_of):
     found = (recognise(load_model(model).model, picture_of(frame_of(seed)[0])).rois for seed in range(90, 96))
     return [sum(roi.verdict is Verdict.COUNTED for roi in rois) for rois in found]
 
@@ -48,6 +49,19 @@ def test_it_learns_a_cameras_scenery_without_torch(tmp_path):
     result = run_without(["torch", "onnx", "sklearn"], "train", data, "--start", "cascade", "--out", model)
     assert (result.returncode, "not recommended" in result.stdout) == (0, False), result.stderr
     assert (counts("cascade"), counts(model)) == ([2] * 6, [1] * 6)
+
+
+def test_it_learns_soft_patches_that_the_networks_dismiss_and_tells_them_from_sharp_ones(tmp_path):
+    def turbid(seed):
+        frame = water(seed, level=110)
+        (x, y), corner = np.random.default_rng(seed).integers((60, 60), (260, 420), (2, 2)).tolist()
+        frame += cv2.GaussianBlur(cv2.circle(np.zeros_like(frame), (x, y), 6, 90, cv2.FILLED), (0, 0), 7)
+        cv2.rectangle(frame, (corner[0] + 320, corner[1], 25, 25), 160, cv2.FILLED)
+        return grey(frame), [x - 14, y - 14, 28, 28]
+
+    run("train", annotated(tmp_path / "frames", turbid), "--start", "cascade", "--out", tmp_path / "site.json")
+    assert sum(counts("cascade", turbid)) <= 2
+    assert counts(tmp_path / "site.json", turbid) == [1] * 6
 
 
 def test_a_model_that_is_no_better_is_not_recommended(tmp_path):
@@ -68,5 +82,5 @@ def test_many_labels_outweigh_the_first_weights_as_in_plain_logistic_regression(
     rng = np.random.default_rng(0)
     inputs = np.column_stack([np.ones(20_000), rng.normal(3, 2, (20_000, 3))])
     classes = (inputs @ [-1, 1, -0.5, 0] + rng.logistic(size=len(inputs)) > 0).astype(int)
-    shares = softmax(inputs @ nudged(inputs, classes, rng.normal(0, 0.3, (4, 2)), np.ones(4)), axis=1)
+    shares = softmax(inputs @ nudged(inputs, classes, rng.normal(0, 0.3, (4, 2)), np.eye(4)), axis=1)
     assert np.abs(shares - LogisticRegression().fit(inputs, classes).predict_proba(inputs)).max() < 0.02

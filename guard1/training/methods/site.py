@@ -5,23 +5,32 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from guard1.logbook.labels import OTHER
+from guard1.recognition.classifiers import Scaling
 from guard1.recognition.colour_cascade import ColourCascade
-from guard1.recognition.lookout import Lookout
 from guard1.recognition.model import Model
 from guard1.recognition.runtime import softmax
-from guard1.recognition.sightings import TERMINALS, sight
-from guard1.recognition.site import SCENERY_SHRINK, SiteHead, head_inputs
-from guard1.training.data.dataset import LabelledFrame, labels_of
+from guard1.recognition.scenery import USUAL_SHRINK, Scenery
+from guard1.recognition.sightings import sight
+from guard1.recognition.site import (
+    IS_PATCH,
+    SEEN_COLUMNS,
+    TERMINAL_COLUMNS,
+    VERDICT,
+    Evidence,
+    SiteHead,
+    gather_evidence,
+    resemblances,
+)
+from guard1.training.data.dataset import LabelledFrame
 from guard1.training.data.splits import fold_numbers
 from guard1.training.examples import pictured
 from guard1.training.matching import UNKNOWN, mark_labels, owners_of
 from guard1.training.nudging import nudged
 from guard1.training.pictures import Pictured, map_pictures
+from guard1.training.scenery import scenery_of
 from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats, Grey
 from guard1.vision.candidates import find_candidates
@@ -29,124 +38,112 @@ from guard1.vision.decode import Picture
 from guard1.vision.view import view_of
 
 _FEWEST_EXAMPLES = 2
-# The early stages open by one of these, in log odds: the least that finds nearly as many of the animals as any does.
-_OPENINGS = (0.0, 0.75, 1.5, 3.0)
-_NEARLY_ALL = 0.95
-_OPENING_PICTURES = 40
-# With fewer frames than the first, an animal could pass for scenery.
-_SCENERY_FRAMES = 5, 31
-# The verdict, the likeness and the terminals each say more than one trait does, so they are held less firmly.
-_FREER_INPUTS, _FREEDOM = slice(1, 3 + len(TERMINALS)), 4.0
+_SCENERY_FRAMES = 40
+_EXEMPLARS = 200
+# How far each input may move the log odds before many labels agree. A trait says less than a terminal does.
+_CONSTANT_LEEWAY, _TERMINAL_LEEWAY, _TRAIT_LEEWAY, _APPEARANCE_LEEWAY = 4.0, 0.7, 0.15, 4.0
 _FOLDS = 5
 _THRESHOLDS = 0.15, 0.85
 
 
 class _Examples(NamedTuple):
-    inputs: Floats
+    evidence: Evidence
     labels: Floats
     groups: Floats
 
 
 def adapt(task: Task, start: Model, cascade: ColourCascade) -> Model:
     items = pictured(task.dataset)
-    scenery = _scenery(task, [item for item in items if isinstance(item, LabelledFrame)])
-    with_animals = [item for item in items if any(label in task.targets for label in labels_of(item))]
-    cascade = replace(cascade, lookout=_opened(task, cascade.lookout, _spread(with_animals, _OPENING_PICTURES)))
+    frames = [item for item in items if isinstance(item, LabelledFrame)]
+    frames = frames[:: len(frames) // _SCENERY_FRAMES + 1]
+    scenery = scenery_of(list(_each_picture(task, partial(_small_view, task), frames)))
     parts = [part for part in _each_picture(task, partial(_examples, task, cascade, scenery), items) if part]
     task.check_enough(Counter(label for part in parts for label in part.labels.tolist()), _FEWEST_EXAMPLES)
-    inputs, names, groups = map(np.concatenate, zip(*parts, strict=True))
+    evidence = Evidence(*map(np.concatenate, zip(*(part.evidence for part in parts), strict=True)))
 
     card = start.card
     new = tuple(label for label in task.labels if label not in card.labels)
     includes = tuple(label for label, target in task.targets.items() if label != target)
     card = replace(card, labels=card.labels + new, targets=card.targets + new, includes=includes)
-    classes = np.array([*map(card.labels.index, names)])
-    freedom = np.ones(inputs.shape[1])
-    freedom[_FREER_INPUTS] = _FREEDOM
-    fit = partial(nudged, first_weights=_first_weights(start, cascade, inputs, len(new)), freedom=freedom)
+    classes = np.array([card.labels.index(label) for part in parts for label in part.labels])
+    first = _first_head(start, cascade, scenery, evidence, len(new))
+    fit = partial(_fitted, first, rng=np.random.default_rng(task.options.seed))
 
     # Each example is scored by a head that never saw its clip or its day.
     is_target, scores = np.isin(card.labels, card.targets), np.empty(len(classes))
-    folds = fold_numbers(is_target[classes].tolist(), groups.tolist(), _FOLDS, task.options.seed)
+    groups = [group for part in parts for group in part.groups]
+    folds = fold_numbers(is_target[classes].tolist(), groups, _FOLDS, task.options.seed)
     for held in (folds == fold for fold in np.unique(folds)):
-        scores[held] = softmax(inputs[held] @ fit(inputs[~held], classes[~held])) @ is_target
+        head = fit(_only(evidence, ~held), classes[~held]) if not held.all() else fit(evidence, classes)
+        scores[held] = softmax(head.logits(_only(evidence, held))) @ is_target
     threshold = float(np.clip(best_threshold(scores, is_target[classes], np.ones(len(scores))), *_THRESHOLDS))
-
-    weights = tuple(map(tuple, fit(inputs, classes).T.tolist()))
-    site = SiteHead(weights=weights, scenery_png=cv2.imencode(".png", scenery)[1].tobytes())
-    return Model(card=replace(card, threshold=round(threshold, 4)), scorer=replace(cascade, site=site))
+    scorer = replace(cascade, site=fit(evidence, classes))
+    return Model(card=replace(card, threshold=round(threshold, 4)), scorer=scorer)
 
 
 def _each_picture(task: Task, work: Callable[[Pictured, Picture], Any], items: Sequence[Pictured]) -> Iterator[Any]:
     return map_pictures(work, items, task.vision.working_px, task.options.jobs, colour=task.vision.in_colour)
 
 
-def _spread(items: Sequence[Pictured], most: int) -> Sequence[Pictured]:
-    return items[:: len(items) // most + 1]
-
-
-def _scenery(task: Task, frames: Sequence[LabelledFrame]) -> Grey:
-    """The median of some frames."""
-    fewest, most = _SCENERY_FRAMES
-    if len(frames) < fewest:
-        return np.zeros((1, 1), np.uint8)
-    pictures = list(_each_picture(task, partial(_small_view, task), _spread(frames, most)))
-    size = Counter(picture.shape[::-1] for picture in pictures).most_common(1)[0][0]
-    scenery: Grey = np.median([cv2.resize(picture, size) for picture in pictures], axis=0).astype(np.uint8)
-    return scenery
-
-
 def _small_view(task: Task, _: Pictured, picture: Picture) -> Grey:
-    return view_of(picture, task.vision).pyramid[SCENERY_SHRINK]
+    return view_of(picture, task.vision).pyramid[USUAL_SHRINK]
 
 
-def _opened(task: Task, lookout: Lookout, items: Sequence[Pictured]) -> Lookout:
-    """The shipped stages may dismiss this site's animals before any head could see them."""
-    choices = [
-        replace(lookout, glance_floor=lookout.glance_floor - opening, body_floor=lookout.body_floor - opening)
-        for opening in _OPENINGS
-    ]
-    found = np.sum(
-        [np.zeros(len(choices)), *_each_picture(task, partial(_animals_found, task, choices), items)], axis=0
-    )
-    return choices[int(np.argmax(found >= _NEARLY_ALL * found.max()))]
-
-
-def _animals_found(task: Task, choices: list[Lookout], item: Pictured, picture: Picture) -> list[int]:
-    """With each of the choices, which are ever more open."""
-    view, is_animal = view_of(picture, task.vision), mark_labels(item, task.targets) != OTHER
-    regions = find_candidates(view.pyramid, task.vision).boxes
-    found: list[int] = []
-    for lookout in choices:
-        if is_animal.sum() in found:
-            found.append(found[-1])
-        else:
-            sightings = sight(lookout, view.pyramid, regions)
-            owners = owners_of(view.to_original(sightings.bodies), item) if sightings else np.empty(0, int)
-            found.append(int(is_animal[np.unique(owners[owners >= 0])].sum()))
-    return found
-
-
-def _examples(task: Task, cascade: ColourCascade, scenery: Grey, item: Pictured, picture: Picture) -> _Examples | None:
+def _examples(
+    task: Task, cascade: ColourCascade, scenery: Scenery, item: Pictured, picture: Picture
+) -> _Examples | None:
     view = view_of(picture, task.vision)
-    if not (sightings := sight(cascade.lookout, view.pyramid, find_candidates(view.pyramid, task.vision).boxes)):
+    sightings = sight(cascade.lookout, view.pyramid, find_candidates(view.pyramid, task.vision).boxes)
+    if not (evidence := gather_evidence(view.pyramid, scenery, sightings, cascade.beliefs(cascade.votes(sightings)))):
         return None
-    owners = owners_of(view.to_original(sightings.bodies), item)
+    owners = owners_of(view.to_original(evidence.boxes), item)
     known = owners != UNKNOWN
-    return _Examples(
-        head_inputs(view.pyramid, sightings, cascade.beliefs(cascade.votes(sightings)), scenery)[known],
-        mark_labels(item, task.targets)[owners[known]],
-        np.full(known.sum(), item.group, object),
-    )
+    labels = mark_labels(item, task.targets)[owners[known]]
+    return _Examples(_only(evidence, known), labels, np.full(len(labels), item.group, object))
 
 
-def _first_weights(start: Model, cascade: ColourCascade, inputs: Floats, new_labels: int) -> Floats:
-    """A column for each label. They give the verdict of the model that is adapted, and make a new taxon unlikely."""
-    if cascade.site:
-        weights = np.array(cascade.site.weights).T
-    else:
-        weights = np.zeros((inputs.shape[1], 2))
-        weights[1, 1] = 1
-    unlikely = weights[:, [start.card.labels.index(start.card.targets[0])] * new_labels]
-    unlikely[0] -= 1
-    return np.hstack([weights, unlikely])
+def _only(evidence: Evidence, rows: Floats) -> Evidence:
+    return Evidence(*(column[rows] for column in evidence))
+
+
+def _first_head(
+    start: Model, cascade: ColourCascade, scenery: Scenery, evidence: Evidence, new_labels: int
+) -> SiteHead:
+    """It gives the verdict of the model that is adapted, and makes a new taxon unlikely."""
+    if not (head := cascade.site):
+        centre, spread = evidence.appearances.mean(axis=0), evidence.appearances.std(axis=0) + 0.05
+        scaling = Scaling(powers=(1,) * len(centre), centre=tuple(centre.tolist()), spread=tuple(spread.tolist()))
+        weights = np.zeros((2, SEEN_COLUMNS))
+        weights[1, VERDICT] = 1
+        head = SiteHead(scenery=scenery, scaling=scaling, exemplars=(), weights=_rows(weights))
+    constant, *others = head.weights[start.card.labels.index(start.card.targets[0])]
+    return replace(head, scenery=scenery, weights=head.weights + ((constant - 1, *others),) * new_labels)
+
+
+def _fitted(first: SiteHead, evidence: Evidence, classes: Floats, rng: np.random.Generator) -> SiteHead:
+    scaled, present = first.scaling.apply(evidence.appearances), np.unique(classes)
+    each = _EXEMPLARS // len(present) + 1
+    new = np.vstack([rng.permutation(scaled[classes == kind])[:each] for kind in present]).round(4)
+    exemplars = np.vstack([np.reshape(first.exemplars, (-1, scaled.shape[1])), new])
+    first_weights = np.pad(np.array(first.weights).T, ((0, len(new)), (0, 0)))
+    inputs = np.hstack([evidence.seen, resemblances(scaled, exemplars)])
+    weights = nudged(inputs, classes, first_weights, _leeway(evidence.seen, exemplars))
+    return replace(first, exemplars=_rows(exemplars), weights=_rows(weights.T))
+
+
+def _leeway(seen: Floats, exemplars: Floats) -> Floats:
+    bodies = seen[seen[:, IS_PATCH] == 0]
+    spread = bodies.std(axis=0) if len(bodies) > 1 else np.ones(SEEN_COLUMNS)
+    # An input that hardly varies here must not gain a large weight.
+    spread += 0.1 * spread.mean() + 1e-3
+    leeway = np.where(np.arange(SEEN_COLUMNS) < TERMINAL_COLUMNS.stop, _TERMINAL_LEEWAY, _TRAIT_LEEWAY) / spread
+    leeway[0], leeway[IS_PATCH] = _CONSTANT_LEEWAY, 2 * _TERMINAL_LEEWAY
+    # Exemplars that are alike share their leeway, so that a common appearance has no more than a rare one.
+    strengths, directions = np.linalg.eigh(resemblances(exemplars, exemplars))
+    matrix = np.diag(np.pad(leeway, (0, len(exemplars))))
+    matrix[SEEN_COLUMNS:, SEEN_COLUMNS:] = _APPEARANCE_LEEWAY * directions / np.sqrt(strengths + 0.01)
+    return matrix
+
+
+def _rows(matrix: Floats) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, matrix.tolist()))
