@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 import cv2
 from msgspec.structs import replace
 
+from guard1.analysis.shrunken import decode_as_original
 from guard1.config.recognition import MaskedRegion
 from guard1.recognition.model import Model
 from guard1.recognition.recognise import recognise
 from guard1.records import Flag, Frame, Lighting, Result, Roi, Verdict
 from guard1.vision.arrays import Grey
-from guard1.vision.decode import decode
 from guard1.vision.header import MAX_FILE_BYTES, BadImageError, Header
 from guard1.vision.pyramid import Pyramid
 from guard1.vision.quality import is_blank, is_blinding, measure_quality, quality_flags
@@ -61,7 +61,7 @@ def analyse_frame(
     if frame.lighting is Lighting.LAMP_FAILED:
         return Analysis.unjudged(Flag.LAMP_FAILED)
     vision = model.card.vision
-    picture = decode(content, vision.working_px, header, colour=vision.in_colour)
+    picture = decode_as_original(content, vision.working_px, header, colour=vision.in_colour)
     if is_blank(picture.grey):
         return Analysis.unjudged(Flag.BLANK)
     pyramid = Pyramid(picture.grey, vision.polarity)

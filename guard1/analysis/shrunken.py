@@ -4,13 +4,10 @@ import math
 
 import cv2
 import numpy as np
-from msgspec.structs import replace
 
-from guard1.analysis.frame import Analysis
 from guard1.logbook.images import Original, original_of, original_sha256, with_original
-from guard1.records import Box
 from guard1.vision.decode import JPEG_SHRUNK_BY, Picture, decode, shrunk
-from guard1.vision.header import JPEG_START, PNG_START, read_header
+from guard1.vision.header import JPEG_START, PNG_START, Header, read_header
 
 # No image is shrunk below this width or this area, so that a later model can use it too.
 _LEAST_SIZE_PX = (640, 480)
@@ -24,6 +21,7 @@ def shrink_image(content: bytes, working_px: int) -> bytes | None:
     if original_of(content):
         return None
     header = read_header(content)
+    # Decoding also refuses a damaged image, whose damage a new encoding would hide.
     shrink = decode(content, max(working_px, _LEAST_SIZE_PX[0]), header).shrink
     while shrink > 1 and (header.width_px // shrink) * (header.height_px // shrink) < math.prod(_LEAST_SIZE_PX):
         shrink //= 2
@@ -42,20 +40,11 @@ def shrink_image(content: bytes, working_px: int) -> bytes | None:
     return small if len(small) <= len(content) * _WORTHWHILE_SHARE else None
 
 
-def in_original_pixels(analysis: Analysis, content: bytes) -> Analysis:
-    """The analysis of a shrunken image, with the boxes and the size that the original would have given."""
-    result, original = analysis.result, original_of(content)
-    if original is None or result.width_px is None:
-        return analysis
-    rois = tuple(replace(roi, box=Box(*(side * original.shrink for side in roi.box))) for roi in result.rois)
-    return analysis._replace(
-        result=replace(result, rois=rois, width_px=original.width_px, height_px=original.height_px)
-    )
-
-
-def decode_as_original(content: bytes, working_px: int, *, colour: bool = False) -> Picture:
+def decode_as_original(
+    content: bytes, working_px: int, header: Header | None = None, *, colour: bool = False
+) -> Picture:
     """As `decode`. The log's boxes fit the picture whether or not the image has been shrunk."""
-    picture = decode(content, working_px, colour=colour)
+    picture = decode(content, working_px, header, colour=colour)
     if original := original_of(content):
         shrink = picture.shrink * original.shrink
         return picture._replace(shrink=shrink, width_px=original.width_px, height_px=original.height_px)

@@ -69,7 +69,7 @@ _learning = _together(
     "--size", type=click.IntRange(64, 2048), help="Detectors: input in pixels.  [default: 320; for specimens 192]"
 )
 @click.option("--pool", type=click.Choice(get_args(Pool)), default="boosted", help="gp: how the runs are made.")
-@click.option("--members", type=click.IntRange(1, 1000), help="gp: the most formulas.  [default: 151; paper: 3]")
+@click.option("--members", type=click.IntRange(1, 1000), help="gp: the most formulas.  [default: by DATA; paper: 3]")
 @click.option("--generations", type=_GENERATIONS, help="gp: for each run.  [default: 25; paper: 500]")
 def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
     """Train a recogniser on labelled data.

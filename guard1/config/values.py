@@ -104,7 +104,6 @@ _CENTURY_S = 100 * 365 * 86400.0
 # A field `interval_s: Duration` is written `interval: 5 min`.
 Duration = Annotated[float, Meta(ge=0, le=_CENTURY_S), Spelled(parse_duration_s, "_s")]
 PositiveDuration = Annotated[float, Meta(gt=0, le=_CENTURY_S), Spelled(parse_duration_s, "_s")]
-TimeOfDay = Annotated[int, Spelled(parse_time_of_day_s, "_s")]
 Instant = Annotated[float, Spelled(parse_instant_s, "_s")]
 Zone = Annotated[str, Spelled(_checked_zone)]
 Positive = Annotated[float, Meta(gt=0)]

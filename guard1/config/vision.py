@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from guard1.config.values import NotNegative, Settings, Share
 
 Polarity = Literal["bright", "dark"]
+# An image that is longer than this is a photograph or a frame, and not a crop of one object.
+LONGEST_CROP_PX = 400
 # What sets a region apart from the water around it. Water absorbs red, so most coloured animals are redder than it.
 Channel = Literal["bright", "dark", "red"]
 

@@ -16,6 +16,7 @@ from guard1.records import Box, Roi, Verdict
 from guard1.vision.arrays import Boxes, Floats, Grey
 from guard1.vision.boxes import centred_in, nesting, overlaps
 from guard1.vision.candidates import count_particles
+from guard1.vision.rim import water_grey
 from guard1.vision.view import View
 
 # The sides of a network's input are multiples of its coarsest stride.
@@ -89,14 +90,6 @@ class Detector(Scorer, frozen=True, kw_only=True, tag="detector"):
         ends = (centres + sizes / 2 - corner).clip(0, small.shape[::-1])
         to_original = np.divide(grey.shape, small.shape)[[1, 0, 1, 0]] * shrink
         return _one_box_each(np.hstack([starts, ends - starts]) * to_original, logits)
-
-
-def water_grey(grey: Grey) -> int:
-    return int(np.median(rim(grey)))
-
-
-def rim(grey: Grey) -> Floats:
-    return np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
 
 
 def scaled(grey: Grey, zoom: float) -> Grey:

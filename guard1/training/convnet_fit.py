@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from guard1.files import replacing
 from guard1.training.convnet import ConvNet
+from guard1.training.cores import on_free_cores
 from guard1.vision.arrays import Crops, Floats
 from guard1.vision.crops import normalised
 
@@ -100,25 +101,21 @@ def fit_network(
     peaks = [regimen.learning_rate, regimen.learning_rate * regimen.head_boost]
     optimiser = torch.optim.AdamW(groups, weight_decay=regimen.weight_decay, fused=True)
     cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, peaks, regimen.epochs * steps + 1, pct_start=0.2)
-    with tqdm(total=regimen.epochs * steps, desc="Training the network", unit="batch", disable=None) as progress:
+
+    def batches() -> Iterator[Tensor]:
         for _ in epochs_left(regimen.epochs, checkpoint, net, optimiser, cycle):
-            total_loss = torch.zeros((), device=device)
-            for batch in _drawn(shares, steps * batch_size, random).view(steps, batch_size):
-                inputs = cast(Tensor, normalised(cast(Floats, _augmented(images[batch], regimen, random))))
-                with fast_arithmetic(device):
-                    loss = functional.cross_entropy(
-                        net(inputs), classes[batch], label_smoothing=regimen.label_smoothing
-                    )
-                net.zero_grad()
-                loss.backward()  # type: ignore[no-untyped-call]
-                optimiser.step()
-                orthogonal_step(
-                    momenta, regimen.orthogonal_rate * optimiser.param_groups[0]["lr"] / regimen.learning_rate
-                )
-                cycle.step()
-                total_loss += loss.detach()
-                progress.update()
-            progress.set_postfix(loss=f"{total_loss.item() / steps:.4f}")
+            yield from _drawn(shares, steps * batch_size, random).view(steps, batch_size)
+
+    total = regimen.epochs * steps
+    for batch in tqdm(on_free_cores(batches()), "Training the network", total, unit="batch", disable=None):
+        inputs = cast(Tensor, normalised(cast(Floats, _augmented(images[batch], regimen, random))))
+        with fast_arithmetic(device):
+            loss = functional.cross_entropy(net(inputs), classes[batch], label_smoothing=regimen.label_smoothing)
+        net.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        orthogonal_step(momenta, regimen.orthogonal_rate * optimiser.param_groups[0]["lr"] / regimen.learning_rate)
+        cycle.step()
     return net.cpu().eval()
 
 

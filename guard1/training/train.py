@@ -95,9 +95,10 @@ def train(data: Path | str, method: str = "cascade", options: Options = DEFAULTS
         fingerprints=sample_of(prints),
         notes=_notes(task, len(held.items), refit),
     )
-    if Trained(model, metrics, start_metrics).is_no_better:
+    trained = Trained(model, metrics, start_metrics)
+    if trained.is_no_better:
         card = replace(card, notes=f"{card.notes} It was no better there than the model that it started from.")
-    return Trained(replace(model, card=card), metrics, start_metrics)
+    return trained._replace(model=replace(model, card=card))
 
 
 def _trainer(method: str, task: Task) -> Callable[[Task], Model]:

@@ -9,6 +9,7 @@ from guard1.records import FEATURE_NAMES
 from guard1.vision.arrays import Colour, Contour, Grey
 from guard1.vision.decode import Picture
 from guard1.vision.features import Region, measure
+from guard1.vision.rim import rim
 
 # The water is sampled this far around the box, as a share of its longer side.
 _MARGIN = 0.15
@@ -57,7 +58,7 @@ def outline_in(pixels: Grey | Colour, box: Sequence[int]) -> Contour:
     x, y = max(left - margin, 0), max(top - margin, 0)
     patch = cv2.blur(pixels[y : top + height + margin, x : left + width + margin], (3, 3))
     patch = patch.reshape(*patch.shape[:2], -1)
-    water = np.median(np.concatenate([patch[0], patch[-1], patch[:, 0], patch[:, -1]]), axis=0).astype(np.int16)
+    water = np.median(rim(patch), axis=0).astype(np.int16)
     inside = patch[top - y :, left - x :][: max(height, 1), : max(width, 1)]
     difference = np.abs(inside - water).max(axis=2).astype(np.uint8)
     # Otsu's level parts the dense organs from the faint bell, so half of it is taken.

@@ -3,6 +3,7 @@
     python -m scripts.benchmarks.site DATA
 
 The clips are dealt into three folds. Each fold is counted, clip by clip, by models that learnt from the other two.
+The review has two rounds: 60 frames and 100 crops, and 200 crops more of a recount by the model that those taught.
 Brackets are 95% intervals.
 """
 
@@ -77,11 +78,16 @@ def annotated(clips: list[Path], boxes: dict[str, list], folder: Path) -> Path:
 def reviewed(clips: list[Path], boxes: dict[str, list], folder: Path) -> Path:
     stills = [still for clip in clips for still in clip.iterdir() if still.name in boxes]
     process(linked(stills, folder / "stills"), folder / "counted")
-    reviewer = Reviewer(open_session(folder / "counted"), boxes, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    reviewer = Reviewer(open_session(folder / "counted"), boxes, rng)
     reviewer.search(FRAMES)
-    reviewer.label(CROPS // 2)
-    reviewer.label(CROPS // 2, "groups")
-    return folder / "counted"
+    reviewer.label(CROPS // 3, "groups")
+    save_model(train(folder / "counted").model, folder / "first.json")
+    process(folder / "counted", folder / "recounted", model=folder / "first.json")
+    reviewer = Reviewer(open_session(folder / "recounted"), boxes, rng)
+    reviewer.label(CROPS // 3)
+    reviewer.label(CROPS // 3, "groups")
+    return folder / "recounted"
 
 
 def counted(clip: Path, model: Path, truths: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:

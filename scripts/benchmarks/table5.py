@@ -18,7 +18,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from guard1.recognition.detector import water_grey
 from guard1.recognition.files import load_model, save_model
 from guard1.training.cyclegan.augment import augment, shortfalls
 from guard1.training.data.dataset import LabelledFrame, Mark
@@ -29,6 +28,7 @@ from guard1.training.detector.specimens import specimen_box
 from guard1.training.options import Options
 from guard1.training.train import train
 from guard1.vision.compositing import Look, Pose, Sprite, lay_in
+from guard1.vision.rim import water_grey
 
 # Training images of each taxon. The last two are the rare ones.
 ISIIS = {

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from guard1.analysis.frame import analyse_frame
 from guard1.analysis.process import process
 from guard1.analysis.shrunken import decode_as_original, shrink_image
 from guard1.devices.cameras.folder import FolderCamera
@@ -16,9 +17,12 @@ from guard1.logbook.reader import read_log
 from guard1.logbook.stored_files import ticket
 from guard1.logbook.writer import Logbook
 from guard1.mission.acquire import space
+from guard1.recognition.files import load_model
+from guard1.records import Frame, TimeSource
 from guard1.sim.faults import FAULTS
 from guard1.vision.header import read_header
 from tests.mission.rig import NOON_S, Rig
+from tests.pictures import add_jelly, encoded, water
 from tests.telemetry.voyage import made_up
 
 OFTEN = {"shooting": {"interval": "5 min"}, "analyse": made_up}
@@ -116,6 +120,18 @@ def test_a_shrunken_image_keeps_its_colour_and_at_least_the_working_size(size_px
     assert decode_as_original(small, 640)[1:4] == decode_as_original(content, 640)[1:4]
     assert original_sha256(small) == hashlib.sha256(content).hexdigest()
     assert shrink_image(small, 640) is None
+
+
+def test_a_shrunken_image_gives_the_boxes_and_the_lengths_of_its_original():
+    add_jelly(scene := water(1), 300, 200, 90)
+    content = encoded(cv2.resize(scene, (3648, 2736)))
+    frame = Frame(time_s=0, time_source=TimeSource.CLOCK, file="a.jpg", sha256="", size_bytes=0)
+    first, again = (
+        next(roi for roi in analyse_frame(load_model("cascade").model, (), frame, it).result.rois if roi.crop_jpeg)
+        for it in (content, shrink_image(content, 640))
+    )
+    assert again.box == pytest.approx(first.box, abs=12)
+    assert again.measures["body_length_px"] == pytest.approx(first.measures["body_length_px"], rel=0.03)
 
 
 @pytest.mark.parametrize("timer", ["resident", "rtc"])

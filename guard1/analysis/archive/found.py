@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from guard1.analysis.archive.loading import Loaded
 from guard1.analysis.frame import Analysis, analyse_frame
 from guard1.analysis.lighting import lit_by_its_pixels
-from guard1.analysis.shrunken import in_original_pixels
 from guard1.config.recognition import MaskedRegion
 from guard1.recognition.model import Model
 from guard1.records import Frame
@@ -29,7 +28,6 @@ class FileAnalyser(NamedTuple):
         frame = lit_by_its_pixels(file.frame, file.content)
         try:
             header = replace(read_header(file.content), least_bits=file.least_bits)
-            analysis = analyse_frame(self.model, self.masks, frame, file.content, header)
-            return frame, in_original_pixels(analysis, file.content)
+            return frame, analyse_frame(self.model, self.masks, frame, file.content, header)
         except BadImageError as error:
             return frame, Analysis.unjudged(error.flag)

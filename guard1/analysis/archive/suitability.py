@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from guard1.analysis.archive.clip_names import is_clip
 from guard1.analysis.archive.survey import Surveyed
+from guard1.config.vision import LONGEST_CROP_PX
 from guard1.errors import ModelError
 from guard1.recognition.detector import Detector
 from guard1.recognition.model import Model
 
 # How a model's card names the kinds of data that hold one object in each image.
 _SPECIMEN_FORMS = ("(class folders): ", "(EcoTaxa export): ")
-_LONGEST_CROP_PX = 400
 _SHORTEST_FRAME_PX, _FEWEST_ALIKE = 160, 3
 
 
@@ -37,4 +37,4 @@ def _is_frame(file: Surveyed, sizes: Counter[tuple[int, int]]) -> bool:
     """A small camera's frames are all of one oblong size. Crops differ in size, or were all made square."""
     size = file.header.width_px, file.header.height_px
     is_small_frame = max(size) >= _SHORTEST_FRAME_PX and size[0] != size[1] and sizes[size] >= _FEWEST_ALIKE
-    return is_clip(file.source.file) or max(size) > _LONGEST_CROP_PX or is_small_frame
+    return is_clip(file.source.file) or max(size) > LONGEST_CROP_PX or is_small_frame

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from guard1.recognition.detector import scaled, water_grey
+from guard1.recognition.detector import scaled
 from guard1.training.cyclegan.model import SIDE_PX
 from guard1.training.data.dataset import Mark, Specimen
 from guard1.training.detector.specimens import specimen_box
 from guard1.training.pictures import Pictured
 from guard1.vision.arrays import Floats, Grey
 from guard1.vision.decode import Picture
+from guard1.vision.rim import water_grey
 
 _UNIT_GREY = 128
 # Room for the animal to bend.

@@ -8,6 +8,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from guard1.training.convnet_fit import best_device
+from guard1.training.cores import on_free_cores
 from guard1.vision.arrays import Floats
 
 SIDE_PX = 96
@@ -87,7 +88,7 @@ def fit_cyclegan(images: Floats, taxa: Floats, steps: int, seed: int) -> Generat
     optimisers = [torch.optim.Adam(nets.parameters(), _RATE, (0.5, 0.999), foreach=True) for nets in (makers, judges)]
     members = [np.flatnonzero(taxa == kind) for kind in range(kinds)]
 
-    for step in tqdm(range(steps), "Training CycleGAN", unit="batch", disable=None):
+    for step in tqdm(on_free_cores(range(steps)), "Training CycleGAN", steps, unit="batch", disable=None):
         drawn = random.integers(kinds, size=BATCH_SIZE)
         # The two domains are unpaired: each sketch meets another animal of its taxon.
         first, second = (images[[random.choice(members[kind]) for kind in drawn]] for _ in range(2))

@@ -11,7 +11,8 @@ from tqdm import tqdm
 from guard1.errors import InputError
 from guard1.files import replacing
 from guard1.recognition.detector import Anchors, slots
-from guard1.training.convnet_fit import best_device, orthogonal_step
+from guard1.training.convnet_fit import best_device, fast_arithmetic, orthogonal_step
+from guard1.training.cores import on_free_cores
 from guard1.training.data.dataset import note
 from guard1.training.detector.loss import yolo_loss
 from guard1.training.detector.networks import Yolo
@@ -49,9 +50,11 @@ def fit_detector(net: Yolo, anchors: Anchors, scenes: Scenes, steps: int, checkp
 
     saved_s = time.monotonic()
     with tqdm(range(done, steps), "Training the detector", steps, unit="batch", disable=None, initial=done) as progress:
-        for step in progress:
+        for step in on_free_cores(progress):
             inputs, marks = scenes.batch(step)
-            loss = yolo_loss(net(inputs), places, marks)
+            with fast_arithmetic(device):
+                raw = net(inputs)
+            loss = yolo_loss(raw.float(), places, marks)
             net.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
             pace = min((step + 1) / (_WARM_UP_SHARE * steps), 1 - step / steps)

@@ -14,7 +14,7 @@ from guard1.recognition.card import Card
 from guard1.recognition.detector import ANCHORS_PER_SCALE, COARSEST_PX, Detector
 from guard1.recognition.model import Model
 from guard1.training.convnet_fit import best_device
-from guard1.training.data.dataset import Specimen
+from guard1.training.data.dataset import Specimen, note
 from guard1.training.detector.export import to_onnx
 from guard1.training.detector.fit import Checkpoint, fit_detector
 from guard1.training.detector.loss import cluster_anchors
@@ -37,6 +37,7 @@ _BATCH_SIZE = 16
 _LONGEST_PX = 2048
 _MOST_ZOOM = 2.0
 _SURVEYED = 300
+_ENOUGH_FRAMES = 2000
 
 
 def fit(task: Task, method: str) -> Model:
@@ -59,6 +60,12 @@ def fit(task: Task, method: str) -> Model:
     if not (pieces.taxa >= 0).any():
         raise InputError(f"{task.dataset.source} has no marked animal to learn from. Label more.")
 
+    if not are_specimens and len(items) < _ENOUGH_FRAMES:
+        note(
+            f"A detector starts from nothing, and on {len(items)} frames of a cluttered scene it will miss most "
+            "animals. It needs thousands of frames and a GPU for that, or crops of single specimens on a plain ground. "
+            "To count jellies with fewer labels, use --start cascade in place of this method."
+        )
     torch.manual_seed(options.seed)
     net = build(method, len(card.targets), width := options.width or _WIDTH)
     anchors = cluster_anchors(_box_sizes(pieces), ANCHORS_PER_SCALE * len(net.heads))

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from guard1.config.vision import VisionSettings
-from guard1.recognition.detector import centred, scaled, water_grey
+from guard1.recognition.detector import centred, scaled
 from guard1.training.data.dataset import Specimen
 from guard1.training.detector.specimens import specimen_reaches
 from guard1.training.pictures import Pictured, map_pictures
 from guard1.vision.arrays import Crops, Floats, Grey
 from guard1.vision.decode import Picture
 from guard1.vision.pyramid import Pyramid
+from guard1.vision.rim import water_grey
 
 # In place of a taxon: a mark that counts neither way, and no mark at all.
 DOUBTFUL, ABSENT = -1, -2

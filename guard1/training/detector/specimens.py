@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from guard1.recognition.detector import rim, water_grey
 from guard1.vision.arrays import Floats, Grey
+from guard1.vision.rim import noise_grey, water_grey
 
 _FAINTEST_GREY = 8
 _NOISE_SIGMAS = 3
@@ -39,8 +39,7 @@ def specimen_reaches(grey: Grey, directions: int) -> Floats:
 def _animal_contrast(grey: Grey) -> Floats:
     """By how much the animal's pixels stand out, lighter or darker. Where none does, the whole image is the animal."""
     smooth, water = cv2.GaussianBlur(grey, (3, 3), 0), water_grey(grey)
-    noise_grey = 1.48 * np.median(np.abs(rim(grey).astype(int) - water))
-    excess = np.abs(smooth.astype(np.float32) - water) - max(_FAINTEST_GREY, _NOISE_SIGMAS * noise_grey)
+    excess = np.abs(smooth.astype(np.float32) - water) - max(_FAINTEST_GREY, _NOISE_SIGMAS * noise_grey(grey))
     if excess.max() <= 0:
         return np.ones(grey.shape)
     _, parts = cv2.connectedComponents(cv2.dilate((excess > 0).view(np.uint8), _GAP))

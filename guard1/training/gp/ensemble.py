@@ -13,6 +13,7 @@ from guard1.vision.arrays import Floats
 # Many short runs, each set on what the others get wrong, beat a few long ones by far.
 SHORT_RUN = Evolution(generations=25, pressure=4.0, sharing=False)
 MEMBERS = 151
+_MEMBERS_PER_ROOT_EXAMPLE = 2.5
 _ROWS_PER_RUN = 1000
 # What a vote adds to the log odds, times the root of the number of members.
 _VOTE_STEP = 1.8
@@ -22,6 +23,11 @@ _GATE_RUN = SHORT_RUN._replace(generations=40, max_depth=3)
 # Enough that a run sees a loss of 1% of the positives.
 _GATE_ROWS_PER_RUN = 3000
 _GATE_MISS_COSTS = (2.0, 5.0, 12.0, 30.0)
+
+
+def members_for(examples: int) -> int:
+    """A few hundred examples are all fitted by a few dozen formulas, and more would only cost time."""
+    return min(MEMBERS, round(_MEMBERS_PER_ROOT_EXAMPLE * examples**0.5))
 
 
 def fit_ensemble(

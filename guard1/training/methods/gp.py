@@ -8,7 +8,7 @@ from guard1.recognition.classifiers import Ensemble, Scaling
 from guard1.recognition.formula import Formula
 from guard1.recognition.model import Model
 from guard1.training.examples import Examples
-from guard1.training.gp.ensemble import MEMBERS, SHORT_RUN, fit_ensemble
+from guard1.training.gp.ensemble import SHORT_RUN, fit_ensemble, members_for
 from guard1.training.gp.evolution import Evolution, evolve
 from guard1.training.gp.pool import PAPER_MEMBERS, simplest_first
 from guard1.training.options import Options
@@ -25,7 +25,7 @@ def fit(task: Task) -> Model:
         ensemble = fit_ensemble(
             examples.features,
             examples.positive,
-            members=options.members or MEMBERS,
+            members=options.members or members_for(len(examples.labels)),
             seed=options.seed,
             evolution=SHORT_RUN._replace(generations=options.generations or SHORT_RUN.generations),
         )

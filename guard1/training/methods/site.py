@@ -24,15 +24,16 @@ from guard1.recognition.site import (
     gather_evidence,
     resemblances,
 )
-from guard1.training.data.dataset import LabelledFrame
+from guard1.training.data.dataset import LabelledFrame, labels_of
 from guard1.training.data.splits import fold_numbers
 from guard1.training.examples import pictured
-from guard1.training.matching import UNKNOWN, mark_labels, owners_of
+from guard1.training.matching import UNKNOWN, UNMARKED, mark_labels, owners_of
 from guard1.training.nudging import nudged
 from guard1.training.pictures import Pictured, map_pictures
 from guard1.training.scenery import scenery_of
 from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats, Grey
+from guard1.vision.boxes import nesting, overlaps
 from guard1.vision.candidates import find_candidates
 from guard1.vision.decode import Picture
 from guard1.vision.view import view_of
@@ -42,8 +43,9 @@ _SCENERY_FRAMES = 40
 _EXEMPLARS = 200
 # How far each input may move the log odds before many labels agree. A trait says less than a terminal does.
 _CONSTANT_LEEWAY, _TERMINAL_LEEWAY, _TRAIT_LEEWAY, _APPEARANCE_LEEWAY = 4.0, 0.7, 0.15, 4.0
+_ON_ANIMAL, _ROUGH_FIT = 0.5, 0.06
 _FOLDS = 5
-_THRESHOLDS = 0.15, 0.85
+_LOWEST_THRESHOLD = 0.15
 
 
 class _Examples(NamedTuple):
@@ -76,9 +78,19 @@ def adapt(task: Task, start: Model, cascade: ColourCascade) -> Model:
     for held in (folds == fold for fold in np.unique(folds)):
         head = fit(_only(evidence, ~held), classes[~held]) if not held.all() else fit(evidence, classes)
         scores[held] = softmax(head.logits(_only(evidence, held))) @ is_target
-    threshold = float(np.clip(best_threshold(scores, is_target[classes], np.ones(len(scores))), *_THRESHOLDS))
+    animals = sum(label in task.targets for item in items for label in labels_of(item))
+    threshold = _threshold(scores, is_target[classes], animals)
     scorer = replace(cascade, site=fit(evidence, classes))
     return Model(card=replace(card, threshold=round(threshold, 4)), scorer=scorer)
+
+
+def _threshold(scores: Floats, is_target: Floats, animals: int) -> float:
+    """For scores that are true chances, half of the best F1 score is the threshold that gives it.
+
+    Among a few dozen animals, that is far steadier than the threshold at which the best score happened to fall.
+    """
+    counted = scores > best_threshold(scores, is_target, np.ones(len(scores)))
+    return max(float((counted & is_target).sum() / (counted.sum() + animals)), _LOWEST_THRESHOLD)
 
 
 def _each_picture(task: Task, work: Callable[[Pictured, Picture], Any], items: Sequence[Pictured]) -> Iterator[Any]:
@@ -96,7 +108,13 @@ def _examples(
     sightings = sight(cascade.lookout, view.pyramid, find_candidates(view.pyramid, task.vision).boxes)
     if not (evidence := gather_evidence(view.pyramid, scenery, sightings, cascade.beliefs(cascade.votes(sightings)))):
         return None
-    owners = owners_of(view.to_original(evidence.boxes), item)
+    boxes = view.to_original(evidence.boxes)
+    owners = owners_of(boxes, item)
+    if isinstance(item, LabelledFrame):
+        # A patch's box is rough, so one on an animal is no mistake even if it fits badly.
+        animals = np.array([mark.box for mark in item.marks if mark.label in task.targets]).reshape(-1, 4)
+        on_animal = ((nesting(boxes, animals) > _ON_ANIMAL) & (overlaps(boxes, animals) > _ROUGH_FIT)).any(axis=1)
+        owners[on_animal & (owners == UNMARKED) & (evidence.seen[:, IS_PATCH] == 1)] = UNKNOWN
     known = owners != UNKNOWN
     labels = mark_labels(item, task.targets)[owners[known]]
     return _Examples(_only(evidence, known), labels, np.full(len(labels), item.group, object))
