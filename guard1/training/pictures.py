@@ -21,6 +21,11 @@ _CHUNK = {LabelledFrame: 16, Specimen: 400}
 _CHUNKS_PER_JOB = 4
 
 
+def spread_sample(items: Sequence[Pictured], most: int) -> Sequence[Pictured]:
+    """At even steps through them all."""
+    return items[:: len(items) // most + 1]
+
+
 def map_pictures(
     work: Callable[[Pictured, Picture], _Result],
     items: Sequence[Pictured],

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from guard1.config.vision import LONGEST_CROP_PX, OPEN_WATER, PAPER, Scale, VisionSettings
 from guard1.training.data.dataset import Dataset, Specimen, note
 from guard1.training.options import Options
-from guard1.training.pictures import Pictured, map_pictures
+from guard1.training.pictures import Pictured, map_pictures, spread_sample
 from guard1.vision.decode import Picture
 from guard1.vision.rim import noise_grey, water_grey
 
@@ -55,5 +55,5 @@ def _survey(specimens: Sequence[Specimen]) -> list[float]:
         grey = picture.grey
         return max(picture.width_px, picture.height_px), noise_grey(grey), grey.mean() - water_grey(grey)
 
-    sample = specimens[:: len(specimens) // _SURVEYED + 1]
+    sample = spread_sample(specimens, _SURVEYED)
     return list(np.median([*map_pictures(measure, sample, OPEN_WATER.working_px, jobs=1)], axis=0).tolist())

@@ -1,8 +1,8 @@
 """What a method is asked to learn."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,11 @@ from guard1.recognition.network import Network
 from guard1.training.data.dataset import Dataset, LabelledFrame, note, some
 from guard1.training.examples import Examples, extract
 from guard1.training.options import Options
+from guard1.training.pictures import Pictured, map_pictures
 from guard1.vision.arrays import Floats
+from guard1.vision.decode import Picture
+
+T = TypeVar("T")
 
 FEWEST_EXAMPLES = 5
 # Among several, where the others can carry the training.
@@ -48,6 +52,10 @@ class Task(NamedTuple):
         examples = extract(self.dataset, self.targets, self.vision, crop_px, self.options.jobs)
         self.check_enough(Counter(examples.labels[~examples.debris].tolist()), fewest)
         return examples
+
+    def each_picture(self, work: Callable[[Pictured, Picture], T], items: Sequence[Pictured]) -> Iterator[T]:
+        """Each is decoded as this task's model would see it."""
+        return map_pictures(work, items, self.vision.working_px, self.options.jobs, colour=self.vision.in_colour)
 
     def check_enough(self, counts: Counter[str], fewest: int) -> None:
         many = len(self.labels) > 2

@@ -13,7 +13,7 @@ from guard1.vision.pyramid import Pyramid
 _CONTEXT = 1.25
 _CONTEXT_PX = 8
 # Keeps the noise of flat water from being stretched to full contrast.
-_CONTRAST_FLOOR_GREY = 2.0
+CONTRAST_FLOOR_GREY = 2.0
 _KEPT_CROP_PX = 256
 
 
@@ -42,7 +42,7 @@ def normalised(crops: Floats) -> Floats:
     """n × channels × side × side floats, without the water's colour and the contrast. Torch tensors work too."""
     centred = crops - crops.mean(axis=(-2, -1), keepdims=True)
     spread = (centred * centred).mean(axis=(-3, -2, -1), keepdims=True) ** 0.5
-    scaled: Floats = centred / (spread + _CONTRAST_FLOOR_GREY)
+    scaled: Floats = centred / (spread + CONTRAST_FLOOR_GREY)
     return scaled
 
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from guard1.shore.deployment import Floats
 from guard1.shore.pictures import Sighting, shown_pixels
-from guard1.vision.crops import normalised
+from guard1.vision.crops import CONTRAST_FLOOR_GREY, normalised
 
 _SIDE_PX = 24
 _RINGS = 6
-# Keeps the noise of flat water from counting as a colour.
-_CONTRAST_FLOOR_GREY = 2.0
 
 
 def most_alike(sightings: Sequence[Sighting], number: int) -> list[int]:
@@ -39,7 +37,7 @@ def _look(sighting: Sighting) -> Floats | None:
     radius = np.hypot(*(np.indices(pattern.shape) - (_SIDE_PX - 1) / 2))
     ring = np.minimum(radius * 2 * _RINGS // _SIDE_PX, _RINGS - 1)
     rings = [measure(pattern[ring == number]) for number in range(_RINGS) for measure in (np.mean, np.std)]
-    contrast = small.std(axis=(0, 1)).mean() + _CONTRAST_FLOOR_GREY
+    contrast = small.std(axis=(0, 1)).mean() + CONTRAST_FLOOR_GREY
     tint = small[ring < _RINGS / 2].mean(axis=0) - small[ring == _RINGS - 1].mean(axis=0)
     short_px, long_px = np.sort(sighting.box[2:]) + 1
     return np.array([*np.log2([long_px, long_px / short_px, contrast]), *(tint - tint.mean()) / contrast, *rings])

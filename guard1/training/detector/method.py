@@ -22,7 +22,7 @@ from guard1.training.detector.networks import build
 from guard1.training.detector.pieces import Pieces, load_pieces
 from guard1.training.detector.precision import judge_images, pooled, taxon_numbers, usable
 from guard1.training.detector.scenes import Scenes
-from guard1.training.pictures import Pictured, map_pictures
+from guard1.training.pictures import Pictured, map_pictures, spread_sample
 from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats
 
@@ -54,7 +54,7 @@ def fit(task: Task, method: str) -> Model:
         polarity=task.vision.polarity, working_px=max(longest_px, OPEN_WATER.working_px), scales=OPEN_WATER.scales[:1]
     )
     card = replace(task.card(method), vision=vision)
-    sample = items[:: len(items) // _SURVEYED + 1]
+    sample = spread_sample(items, _SURVEYED)
     zoom = _specimen_zoom(sample, size_px) if are_specimens else _MOST_ZOOM
     pieces = load_pieces(items, taxon_numbers(task.targets, card), vision, size_px, zoom, options.jobs)
     if not (pieces.taxa >= 0).any():

@@ -1,9 +1,8 @@
 """Adapts the default model to one site. Its networks stay frozen, so this is quick and needs no torch."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,7 +28,8 @@ from guard1.training.data.splits import fold_numbers
 from guard1.training.examples import pictured
 from guard1.training.matching import UNKNOWN, UNMARKED, mark_labels, owners_of
 from guard1.training.nudging import nudged
-from guard1.training.pictures import Pictured, map_pictures
+from guard1.training.opening import opened
+from guard1.training.pictures import Pictured, spread_sample
 from guard1.training.scenery import scenery_of
 from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats, Grey
@@ -57,9 +57,9 @@ class _Examples(NamedTuple):
 def adapt(task: Task, start: Model, cascade: ColourCascade) -> Model:
     items = pictured(task.dataset)
     frames = [item for item in items if isinstance(item, LabelledFrame)]
-    frames = frames[:: len(frames) // _SCENERY_FRAMES + 1]
-    scenery = scenery_of(list(_each_picture(task, partial(_small_view, task), frames)))
-    parts = [part for part in _each_picture(task, partial(_examples, task, cascade, scenery), items) if part]
+    scenery = scenery_of(list(task.each_picture(partial(_small_view, task), spread_sample(frames, _SCENERY_FRAMES))))
+    cascade = replace(cascade, lookout=opened(task, cascade.lookout, scenery, items))
+    parts = [part for part in task.each_picture(partial(_examples, task, cascade, scenery), items) if part]
     task.check_enough(Counter(label for part in parts for label in part.labels.tolist()), _FEWEST_EXAMPLES)
     evidence = Evidence(*map(np.concatenate, zip(*(part.evidence for part in parts), strict=True)))
 
@@ -91,10 +91,6 @@ def _threshold(scores: Floats, is_target: Floats, animals: int) -> float:
     """
     counted = scores > best_threshold(scores, is_target, np.ones(len(scores)))
     return max(float((counted & is_target).sum() / (counted.sum() + animals)), _LOWEST_THRESHOLD)
-
-
-def _each_picture(task: Task, work: Callable[[Pictured, Picture], Any], items: Sequence[Pictured]) -> Iterator[Any]:
-    return map_pictures(work, items, task.vision.working_px, task.options.jobs, colour=task.vision.in_colour)
 
 
 def _small_view(task: Task, _: Pictured, picture: Picture) -> Grey:
