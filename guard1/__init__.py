@@ -1,3 +1,3 @@
 """Software for an autonomous underwater camera that counts gelatinous zooplankton."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

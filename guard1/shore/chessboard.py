@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from guard1.analysis.frame import read_image
+from guard1.devices.cameras.camera import IMAGE_SUFFIXES
 from guard1.errors import InputError
 from guard1.vision.arrays import Floats
 from guard1.vision.decode import decode
@@ -17,7 +18,6 @@ from guard1.vision.header import BadImageError
 MIN_BOARDS = 4
 MAX_PICTURES = 200
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
 _WORKING_PX = 1000
 # The least that is looked for. OpenCV follows the pattern outwards from there.
 _LEAST_CORNERS = (4, 4)
@@ -79,7 +79,7 @@ def _pictures(images: Sequence[Path]) -> list[Path]:
     for given in images:
         if not given.exists():
             raise InputError(f"{given} does not exist. Give pictures of a chessboard, or their folder.")
-        inside = (path for path in given.rglob("*") if path.suffix.lower() in _SUFFIXES and path.name[0] != ".")
+        inside = (path for path in given.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != ".")
         paths += sorted(inside) if given.is_dir() else [given]
     if len(paths) > MAX_PICTURES:
         raise InputError(f"These are {len(paths)} pictures, and the limit is {MAX_PICTURES}. A dozen are enough.")

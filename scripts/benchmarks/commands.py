@@ -15,24 +15,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-DEMO_CONFIG = Path(__file__).parents[2] / "guard1/sim/demo.yaml"
-DAYS, CROPS = 0.25, 200
+ROOT = Path(__file__).parents[2]
+DEMO_CONFIG = ROOT / "guard1/sim/demo.yaml"
+DAYS = 0.25
+EXPORTS = {
+    "csv": "table.csv",
+    "netcdf": "table.nc",
+    "ecotaxa": "ecotaxa.zip",
+    "darwin-core": "obis.zip",
+    "coco": "coco.json",
+    "figures": "figures",
+}
 
-# A child's peak memory starts from its parent's, so this script leaves all imports of guard1 to its children.
-DRAW_CROPS = """
-import pathlib, sys, cv2, numpy as np
-from guard1.sim.sea.bystanders import fish, shrimp
-from guard1.sim.sea.jellies import medusa
-from guard1.vision.compositing import Look, Pose, lay_in
-rng = np.random.default_rng(911)
-for number in range(int(sys.argv[1])):
-    kind = shrimp if number % 10 == 9 else (medusa, fish)[number % 2]
-    water = rng.normal(30, 2, (80, 80)).astype(np.float32)
-    lay_in(water, kind(rng), Pose(40, 40, rng.uniform(25, 50), rng.uniform(0, 360)), Look(rng.uniform(80, 180)))
-    path = pathlib.Path("crops", kind.__name__, f"{number}.png")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imwrite(str(path), cv2.convertScaleAbs(water))
-"""
 PYTHON = {
     "process": "from guard1.analysis.process import process; process('sea/images', 'again', jobs=1)",
     "abundance": """
@@ -60,6 +54,20 @@ opener.open(f'http://127.0.0.1:{server.port}/api/random').read()
 }
 
 
+# The command serves until it is stopped, so this starts it, watches some pictures as its page would, and stops it.
+WATCH_PREVIEW = """
+import subprocess, sys, time, urllib.request
+command = [sys.executable, *'-m guard1 preview sea.yaml --simulate --port 0'.split()]
+with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as preview:
+    address, seen = preview.stdout.readline().strip(), set()
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    while len(seen) <= int(sys.argv[1]):
+        seen.add(hash(opener.open(address + 'look').read()))
+        time.sleep(0.1)
+    preview.terminate()
+"""
+
+
 def steps(size: int) -> dict[str, list[str]]:
     """In an order in which each finds what it needs."""
     training = "crops --positive medusa --jobs 1"
@@ -67,14 +75,15 @@ def steps(size: int) -> dict[str, list[str]]:
         "simulate": f"simulate sea.yaml --days {DAYS * size} --seed 911 --out sea",
         "run --once": "run folder.yaml --once",
         "process": "process sea/images --out counted --jobs 1",
+        "process, a clip": "process clip.mp4 --out filmed --jobs 1",
         "status": "status sea",
         "annotate": "annotate sea 5 --out frame.jpg",
         "decode": "decode sea/received",
         "report": "report sea --out report.html",
-        **{
-            f"export {name}": f"export sea --format {name} --out {name}.out"
-            for name in ("csv", "netcdf", "ecotaxa", "darwin-core", "coco")
-        },
+        "report, two deployments": "report sea counted --out both.html",
+        **{f"export {name}": f"export sea --format {name} --out {out}" for name, out in EXPORTS.items()},
+        "calibrate": "calibrate boards",
+        "train --start cascade": "train boxed --start cascade --jobs 1 --out site.json",
         **{
             f"train {name}": f"train {training} --method {name} --out {name}.json"
             for name in ("gp", "elastic-net", "svm")
@@ -96,8 +105,10 @@ def steps(size: int) -> dict[str, list[str]]:
             "sign": "sign signed.yaml resume",
             "describe": "describe cascade",
         }
-    return {name: ["-m", "guard1", *shlex.split(line)] for name, line in commands.items()} | {
-        f"Python: {name}": ["-c", code] for name, code in PYTHON.items()
+    return {
+        **{name: ["-m", "guard1", *shlex.split(line)] for name, line in commands.items()},
+        "preview": ["-c", WATCH_PREVIEW, str(10 * size)],
+        **{f"Python: {name}": ["-c", code] for name, code in PYTHON.items()},
     }
 
 
@@ -123,7 +134,8 @@ def measure(size: int, only: str) -> dict[str, tuple[float, float]]:
         (place / "key").write_text(os.urandom(32).hex())
         for name in ("folder", "bench"):
             (place / f"{name}.yaml").write_text(f"data_folder: {name}\ncamera: {{driver: folder, folder: in}}\n")
-        cost(["-c", DRAW_CROPS, str(CROPS * size)], place)
+        # A child's peak memory starts from its parent's, so this script leaves all imports of guard1 to its children.
+        cost(["-m", "scripts.benchmarks.command_inputs", str(place), str(size)], ROOT)
         for name, arguments in steps(size).items():
             if name == "simulate" or only in name:
                 costs[name] = cost(arguments, place)

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import pytest
 from click.testing import CliRunner
+from playwright.sync_api import expect
 
 from guard1.cli.main import main
 from guard1.config.hardware import BoardSettings
@@ -164,6 +165,21 @@ def test_a_preview_shows_the_picture_and_the_sensors_and_leaves_no_frame(tmp_pat
         rig.board.usb.plugged = rig.board.programs.plugged = False
         assert set(preview.look()) == {"sensors", "error"}
     assert (rig.frames(), rig.board.lamp_is_lit) == ([], False)
+
+
+def test_the_preview_page_draws_the_picture_and_says_when_it_is_old(tmp_path, page):
+    rig = Rig(tmp_path, **LAMP)
+    rig.board.boot()
+    with rig.simulation.mission() as mission, PreviewServer(0) as server:
+        look = mission.preview().look()
+        server.latest = json.dumps(look).encode()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        expect(page.locator("#focus")).to_have_text(str(look["focus"]), timeout=60_000)
+        expect(page.locator("#sensors")).to_contain_text("light sensor")
+        assert page.evaluate("[picture.width, picture.height]") == [64, 48]
+        server.shutdown()
+    expect(page.locator("#error")).to_contain_text("This picture is old", timeout=60_000)
 
 
 def test_the_preview_shoots_only_for_its_own_page(tmp_path):

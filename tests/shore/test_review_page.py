@@ -179,6 +179,8 @@ def test_only_a_deliberate_finish_counts_as_a_search(folder, visit, page):
     press(page, "1", "Enter")
     expect(page.locator("#message")).to_contain_text("Look at the whole frame")
     page.clock.resume()
+    # Only a frame that has been shown can be skipped.
+    expect(page.locator("#finish")).to_be_enabled()
     press(page, "s")
     assert searches() == ["searched", "skipped"]
 

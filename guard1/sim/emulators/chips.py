@@ -1,4 +1,4 @@
-"""The I²C bus that carries smbus2's messages to emulated chips, and the Witty Pi's chip."""
+"""The I²C bus that carries smbus2's messages to emulated chips."""
 
 import ctypes
 import errno

@@ -121,7 +121,8 @@ class EmulatedSim800(EmulatedModem):
         self._inbox: dict[int, bytes] = {}
 
     def _on_command(self, command: bytes) -> None:
-        self._emit(command * self._echoes)
+        if self._echoes:
+            self._emit(command)
         command, in_reach = command.strip(), self._station.is_in_reach()
         facts = {
             b"AT+CPIN?": b"+CPIN: READY",

@@ -29,7 +29,7 @@ class EmulatedRtc:
 
     def write(self, text: str) -> None:
         """wakealarm_store: an armed alarm refuses another, and a time that has passed disarms it without an error."""
-        alarm_s = int(text) + text.startswith("+") * int(self._now_s())
+        alarm_s = int(text) + (int(self._now_s()) if text.startswith("+") else 0)
         if alarm_s > self._now_s() and self.next_wake_in_s():
             raise OSError(errno.EBUSY, "Device or resource busy")
         self._alarm_s = 0 if self.deaf else alarm_s
