@@ -17,7 +17,7 @@ from scripts.models.material import Material, is_microscopic
 # The shares of each source among (jellies, others), in a wide view and in a close-up.
 _SHARES = {
     "shadowgraph": ((40, 24), (14, 10)),
-    "dark field": ((20, 38), (12, 16)),
+    "dark field": ((20, 38), (12, 11)),
     "cut-out": ((5, 13), (6, 27)),
     "plankton drawing": ((22, 23), (36, 22)),
     "large drawing": ((13, 5), (31, 18)),
@@ -75,7 +75,7 @@ class Animals:
 
     def in_turbid_water(self, is_jelly: bool) -> Species:
         """Blurred and faint, a larva would look just like a jelly. So the others are those that keep their outline."""
-        if is_jelly and self._rng.random() < 0.3:
+        if is_jelly and self._rng.random() < 0.4:
             return self.species(is_jelly, close_up=False)
         if not is_jelly and self._material.others.cut_outs and self._rng.random() < 0.4:
             return Species(is_jelly, partial(self._any, self._material.others.cut_outs), 0, 0)

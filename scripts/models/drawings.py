@@ -77,18 +77,14 @@ def moon(rng) -> Sprite:
 def milky(rng) -> Sprite:
     """What turbid water leaves of a ctenophore or a small medusa: a pale egg, often with a brighter core."""
     sketch = Sketch(rng, 2.2, rng.uniform(-1.57, 1.57), rng.uniform(0, 6.3))
-    half_length = log_uniform(rng, 1, 2.4)
+    half_length = rng.uniform(1, 1.9)
     body = egg(1, half_length, rng.uniform(-0.3, 0.3))
     body += np.sin(body[..., ::-1] * rng.uniform(1, 4) + rng.uniform(0, 6.3, 3)) * rng.uniform(0, 0.2)
     sketch.surface(body, rng.uniform(0, 0.15), 0.5)
     sketch.threads(body[6:70, 8::16].swapaxes(0, 1), rng.uniform(0, 0.2), 0.12)
     core = egg(rng.uniform(0.15, 0.55), half_length * rng.uniform(0.3, 0.7), around=48) + rng.normal(0, 0.12, 3)
     sketch.surface(core, 0, rng.uniform(-0.2, 0.6), body=False)
-    glow, outline = sketch.sprite(rng.uniform(0.08, 0.3))
-    # Lobes and folds leave darker patches, and a long exposure smears it.
-    patches = np.exp(np.minimum(field(rng, outline.shape, rng.uniform(4, 9)), 0.3) * rng.uniform(0, 0.6))
-    smear = (max(1, int(len(outline) * rng.uniform(-0.1, 0.15))), 1)
-    return Sprite(cv2.blur(cv2.convertScaleAbs(glow * patches), smear), outline)
+    return sketch.sprite(rng.uniform(0.08, 0.3))
 
 
 def _frills(rng, sketch: Sketch, arms: np.ndarray, width: float) -> None:

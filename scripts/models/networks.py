@@ -37,7 +37,6 @@ ROUNDS = (
     Round(15_000, {"examiner": 3, "glance": 5}),
     Round(16_000, {"examiner": 3, "glance": 4}),
     Round(36_000, {"examiner": 7, "glance": 5}),
-    Round(36_000, {"examiner": 7, "glance": 6}),
 )
 GLANCE = Architecture(GLANCE_PX, widths=(16, 24, 32, 32, 48), strides=(2, 2, 2, 1, 2), channels=3)
 # A fisheye crop can be flipped, but not turned by any angle.

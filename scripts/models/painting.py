@@ -26,7 +26,6 @@ class Look(NamedTuple):
     # From 0, barely visible, to 1.
     strength: float
     opacity: float
-    exposure: float = 1
 
 
 def choose_look(rng, water_bgr: np.ndarray, solid_share: float, shadow_share: float) -> Look:
@@ -87,7 +86,7 @@ def paint(rng, water: np.ndarray, laid: Posed, look: Look, faintest_grey: float)
         gain_grey = least_grey * (max(270, 2 * least_grey) / least_grey) ** strength
         hidden = tinted(laid.body, np.full(3, look.opacity * strength**0.5 / 255))
         patch += hidden * (behind * np.float32(1 - 0.5 * look.opacity * strength) - patch)
-        patch += laid.glow * np.float32(look.exposure * gain_grey / 255)
+        patch += laid.glow * np.float32(gain_grey / 255)
     elif look.kind == "solid":
         cover = np.minimum(laid.body * np.float32(look.opacity / 255) + density * np.float32(1.5 + 2 * look.opacity), 1)
         clear = 0.35 + 0.65 * strength

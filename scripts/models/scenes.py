@@ -72,7 +72,7 @@ class Studio:
         self._animals = Animals(material, self.rng)
 
     def scene(self) -> Scene:
-        kinds = {self._close_up: 31, self._wide_view: 27, self._turbid: 14, self._swarm: 7}
+        kinds = {self._close_up: 31, self._wide_view: 30, self._turbid: 8, self._swarm: 6}
         kinds |= {self._real_water_alone: 18, self._reef: 5}
         if self._material.tanks:
             kinds[self._tank] = 4
@@ -88,9 +88,6 @@ class Studio:
         for is_jelly, count in ((False, others), (True, jellies)):
             species = self._animals.species(is_jelly, close_up=True)
             look = choose_look(rng, stage.mean_bgr, species.solid_share, species.shadow_share)
-            if rng.random() < 0.12:
-                # So near the lamp, an animal is overexposed, and only its outline tells what it is.
-                look = look._replace(kind="glowing", strength=1, opacity=1, exposure=rng.uniform(1.2, 3))
             for _ in range(count):
                 self._add(
                     stage, species, look, log_uniform(rng, rng.choice([18, 45, 60]), longest_px), rng.uniform(0.25, 0.5)
@@ -113,16 +110,13 @@ class Studio:
         rng = self.rng
         water = waters.real_water(rng, self._real_frame(), _WIDE_SHAPES[rng.integers(len(_WIDE_SHAPES))])
         stage = Stage(waters.turbid(rng, water), log_uniform(rng, 0.2, 1.2), close_up=False, softness=2)
-        jellies, others = rng.poisson((6, 4))
+        jellies, others = rng.poisson((5, 4))
         for is_jelly in rng.permutation([True] * jellies + [False] * others):
             species = self._animals.in_turbid_water(is_jelly)
             look = pale_look(rng, stage.mean_bgr)
             if not is_jelly and rng.random() < 0.5:
                 look = choose_look(rng, stage.mean_bgr, solid_share=0.4, shadow_share=0.4)
-            longest_px = rng.choice([30, 60, 100] if is_jelly else [40, 90, 260])
-            self._add(stage, species, look, log_uniform(rng, max(13, longest_px / 4), longest_px), spacing=0.7)
-        if rng.random() < 0.4:
-            self._add_board(stage)
+            self._add(stage, species, look, log_uniform(rng, 13, rng.choice([30, 70])), spacing=0.7)
         specks = np.zeros(water.shape[:2], np.float32)
         if rng.random() < 0.3:
             waters.add_rope(rng, specks)
@@ -130,16 +124,6 @@ class Studio:
         return Scene(
             photographed(rng, stage.water + specks[..., None], stage.noise_grey), _behind(stage.animals, specks)
         )
-
-    def _add_board(self, stage: Stage) -> None:
-        """Behind the jellies, which are darker than it."""
-        rng, shape = self.rng, stage.water.shape[:2]
-        clear = np.ones(shape, np.float32)
-        for jelly in (animal for animal in stage.animals if animal.is_jelly):
-            left, top, width, height = jelly.whole
-            clear[top : top + height, left : left + width][jelly.shape > 0] = rng.uniform(0.25, 0.7)
-        light = waters.tint(rng, stage.mean_bgr + rng.uniform(5, 150), 0.2) * log_uniform(rng, 25, 160)
-        stage.water += waters.tinted(waters.board(rng, shape) * cv2.GaussianBlur(clear, (0, 0), 1.5), light)
 
     def _swarm(self) -> Scene:
         """Many of one kind, which overlap. The far ones are smaller, fainter and softer."""
@@ -267,8 +251,6 @@ class Studio:
 
     def _finished(self, stage: Stage) -> Scene:
         rng, debris = self.rng, np.zeros(stage.water.shape[:2], np.float32)
-        if not stage.close_up and rng.random() < 0.06:
-            self._add_board(stage)
         for _ in range(rng.choice([0, 0, 1, 1, 2])):
             radius_px = log_uniform(rng, 0.5, 2.5 if stage.close_up else 4.5)
             flakes = int(log_uniform(rng, 10, 450) * debris.size / 300_000)

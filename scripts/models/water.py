@@ -175,28 +175,6 @@ def add_hardware(rng, water):
     water += _blurred(layer, rng.uniform(0.5, 2.5)) * texture * (log_uniform(rng, 30, 500) / 255)
 
 
-def board(rng, shape):
-    """A lit board with print on it, such as a scale or a bait plate, and the halo that it gives the water. Up to 1."""
-    face = np.full((96, 96), 255, np.uint8)
-    ink, mark_px = int(rng.uniform(60, 215)), log_uniform(rng, 2, 10)
-    for _ in range(rng.choice([0, 8, 20, 40])):
-        corner, bars = rng.uniform(5, 80, 2), rng.choice([1, 3, 3])
-        size = rng.permutation([1, rng.uniform(1, 5)]) * mark_px * rng.uniform(0.4, 1)
-        for bar in range(bars):
-            start = corner + 2 * bar * size * (size == size.min())
-            cv2.rectangle(face, start.astype(int), (start + size).astype(int), ink, cv2.FILLED)
-        if rng.random() < 0.2:
-            cv2.circle(face, rng.integers(10, 86, 2), int(mark_px), ink, cv2.FILLED)
-    sides = log_uniform(rng, 50, 260) * rng.uniform(0.7, 1.2, 2)
-    corners = cv2.boxPoints((rng.uniform(0.1, 0.9, 2) * shape[::-1], sides, rng.uniform(0, 180)))
-    corners += rng.normal(0, sides.min() / 20, (4, 2))
-    to_frame = cv2.getPerspectiveTransform(np.float32([(0, 95), (0, 0), (95, 0), (95, 95)]), corners)
-    layer = _blurred(cv2.warpPerspective(face, to_frame, shape[::-1]), rng.uniform(0.5, 2.5)) / 255
-    halo = cv2.GaussianBlur(cv2.resize(layer, None, fx=1 / 8, fy=1 / 8), (0, 0), rng.uniform(1.5, 7))
-    haze = rng.uniform(0.1, 0.8)
-    return cv2.addWeighted(layer, 1 - haze, cv2.resize(halo, shape[::-1]), haze, 0)
-
-
 def _blurred(layer, sigma_px):
     layer = layer.astype(np.float32)
     return cv2.GaussianBlur(layer, (0, 0), sigma_px) if sigma_px > 0.3 else layer
