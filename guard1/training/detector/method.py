@@ -26,7 +26,7 @@ from guard1.training.pictures import Pictured, map_pictures, spread_sample
 from guard1.training.task import Task, best_threshold
 from guard1.vision.arrays import Floats
 
-# The defaults take two cores about twenty minutes on a large set.
+# The defaults take ten to twenty minutes on a large set, without a GPU.
 _WIDTH = 0.1875
 _SPECIMEN_SIZE_PX, _FRAME_SIZE_PX = 192, 320
 _EPOCHS = 100
