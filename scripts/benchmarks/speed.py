@@ -1,8 +1,10 @@
-"""CPU time of the whole `guard1 process --jobs 1` command, beside a plain version of the paper's pipeline.
+"""CPU time of the whole `guard1 process --jobs 1` command, beside the paper's plain pipeline and YOLO.
 
-    python -m scripts.benchmarks.speed DATA PLAIN_PIPELINE.py [--frames N] [--model MODEL]
+    python -m scripts.benchmarks.speed DATA PLAIN_PIPELINE.py [--frames N] [--model MODEL] [--yolo YOLO.onnx]
 
-Both are whole processes on one thread, start-up included, run in turn. The least of three runs is given.
+Each is a whole process on one thread, start-up included, and they run in turn. The least of three runs is given.
+`--yolo` adds a detector on onnxruntime, which only decodes each frame and runs its network. Its weights do not change
+its time: `yolo export model=yolo26n.yaml format=onnx imgsz=480,640` writes one.
 """
 
 import argparse
@@ -19,6 +21,16 @@ import numpy as np
 
 from guard1.sim.sea.scenes import Sea
 from scripts.benchmarks.composites import Composer
+
+RUN_YOLO = """
+import pathlib, sys, cv2, onnxruntime
+cv2.setNumThreads(1)
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+for path in pathlib.Path(sys.argv[2]).iterdir():
+    session.run(None, {"images": cv2.dnn.blobFromImage(cv2.imread(str(path)), 1 / 255, (640, 480), swapRB=True)})
+"""
 
 
 def cpu_s(*command) -> float:
@@ -62,8 +74,11 @@ def main() -> None:
     parser.add_argument("plain", type=Path)
     parser.add_argument("--frames", type=int, default=1000)
     parser.add_argument("--model", default="cascade")
+    parser.add_argument("--yolo", type=Path)
     options = parser.parse_args()
-    print("| Frames | guard1, ms a frame | Plain, ms a frame | Ratio |\n|---|---|---|---|")
+    peers = {"Plain": [options.plain]} | ({"YOLO": ["-c", RUN_YOLO, options.yolo]} if options.yolo else {})
+    print("| Frames | guard1, ms a frame |", *(f"{peer}, ms | Ratio |" for peer in peers))
+    print("|---" * (2 + 2 * len(peers)) + "|")
     for name, (make, share) in frame_makers(options.data).items():
         with tempfile.TemporaryDirectory() as scratch:
             images, out, frames = Path(scratch) / "images", Path(scratch) / "out", round(options.frames * share)
@@ -73,10 +88,10 @@ def main() -> None:
             runs = []
             for _ in range(3):
                 ours = cpu_s("-m", "guard1", "process", images, "--out", out, "--jobs", "1", "--model", options.model)
-                runs.append((ours, cpu_s(options.plain, images)))
+                runs.append((ours, *(cpu_s(*command, images) for command in peers.values())))
                 shutil.rmtree(out)
-        ours_ms, plain_ms = np.min(runs, axis=0) * 1000 / frames
-        print(f"| {name} | {ours_ms:.1f} | {plain_ms:.1f} | {ours_ms / plain_ms:.2f} |", flush=True)
+        ours_ms, *peers_ms = np.min(runs, axis=0) * 1000 / frames
+        print(f"| {name} | {ours_ms:.1f} |", *(f"{ms:.1f} | {ours_ms / ms:.2f} |" for ms in peers_ms), flush=True)
 
 
 if __name__ == "__main__":

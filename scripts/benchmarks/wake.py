@@ -3,8 +3,8 @@
     python scripts/benchmarks/wake.py [--runs 11]
 
 Each command runs as its own process, with compiled bytecode as after an installation, in turn with the baseline; the
-figures are medians. The wakes use a watched folder and 640×480 frames. With strace installed, it also counts what a
-day of the emulated mooring writes and syncs in its data folder.
+figures are medians. The wakes use a watched folder and 640×480 frames. One that drives pins imports gpiozero too, so
+that is timed apart. With strace installed, it also counts what a day of the emulated mooring writes and syncs.
 """
 
 import argparse
@@ -81,6 +81,7 @@ def time_wakes(place, frames, runs):
         assert not list((place / "in").iterdir())
         costs.setdefault("run --once, nothing due", []).append(cpu_ms(*once))
         costs.setdefault("status", []).append(cpu_ms("-m", "guard1", "status", place / "data"))
+        costs.setdefault("import gpiozero", []).append(cpu_ms("-c", "import gpiozero"))
         costs.setdefault("import cv2", []).append(cpu_ms("-c", "import cv2"))
     medians = {name: statistics.median(values[1:]) for name, values in costs.items()}
     for name, median in medians.items():

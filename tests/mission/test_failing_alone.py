@@ -300,6 +300,15 @@ def test_once_no_sensor_can_see_the_lamp_the_flash_backs_it_up(tmp_path):
     assert all(photo.lit for photo in rig.taken)
 
 
+def test_a_power_cut_that_puts_the_lamp_out_during_the_shot_leaves_no_count(tmp_path):
+    rig = Rig(tmp_path, **LAMP, **NO_FLASH).run(0.2)
+    delays_s = [1.8]
+    rig.on_rise(18, lambda: delays_s and rig.clock.after(delays_s.pop(), lambda: FAULTS["power-cut"](rig.board)))
+    frames = rig.run(1.5).assert_nothing_lost()
+    assert [frame["count"] is None for frame in frames] == [not photo.lit for photo in rig.taken]
+    assert [frame["lighting"] for frame in frames if frame["count"] is None] == ["lamp-failed"]
+
+
 def test_a_lamp_that_dies_during_the_shot_leaves_no_count(tmp_path):
     rig = Rig(tmp_path, battery=battery(100), **LAMP, **NO_FLASH).run(0.2)
     rig.on_rise(18, lambda: rig.clock.after(0.5, lambda: FAULTS["lamp-dead"](rig.board)))

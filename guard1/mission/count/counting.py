@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from guard1.analysis.frame import Analysis, analyse_file, read_image
-from guard1.analysis.lighting import lit_by_its_pixels
+from guard1.analysis.lighting import lit_by_its_pixels, unlit_if_black
 from guard1.analysis.ordered import OrderedStep
 from guard1.config.recognition import MaskedRegion
 from guard1.errors import ModelError
@@ -51,7 +51,8 @@ class Counting:
                 batch = []
                 for frame_id, frame in pending:
                     analysed = None if suspect else self._analyse_here(frame)
-                    batch.append((frame_id, *(analysed or self._analyse_in(child, frame))))
+                    analysed = analysed or self._analyse_in(child, frame)
+                    batch.append((frame_id, *(unlit_if_black(*analysed) if self._config.lamp else analysed)))
                     self._instrument.board.clock.keep_alive()
                     self._on_analysed()
                     if not (in_time := self._time.now_s() < until_s):
