@@ -3,12 +3,14 @@
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 from guard1.analysis.shrunken import decode_as_original
 from guard1.config.schema import load_config
 from guard1.logbook.kept_config import read_kept
+from guard1.logbook.label_set import read_labels
 from guard1.logbook.migrations import read_format
 from guard1.logbook.reader import read_log
 from guard1.logbook.state_store import StateName, spare_state
@@ -16,6 +18,8 @@ from guard1.logbook.writer import Logbook
 from guard1.mission.state import decode_state
 from guard1.mission.status import read_status
 from guard1.recognition.files import load_model
+from guard1.recognition.recognise import recognise
+from guard1.records import Verdict
 from guard1.shore.abundance import Abundance
 from guard1.shore.bins import bin_frames
 from guard1.shore.deployment import open_deployment
@@ -25,6 +29,7 @@ from guard1.sim.faults import FAULTS
 from guard1.telemetry.received import read_packets
 from guard1.telemetry.series import count_rows
 from tests.mission.rig import Rig
+from tests.pictures import picture_of
 from tests.shore.folders import write_mooring
 
 FIRST = Path(__file__).parent / "stored/0.1.0"
@@ -103,6 +108,17 @@ def test_labels_of_format_2(tmp_path):
         assert (list(deployment.labels.decided().values()), deployment.labels.gelatinous) == (["fish"], {"fish": False})
 
 
+def test_labels_of_format_3(tmp_path):
+    labels = read_labels(tmp_path, SECOND / "labels-3.jsonl")
+    assert {box: it.label for boxes in labels.boxes.values() for box, it in boxes.items()} == {
+        (307, 294, 48, 40): "jelly",
+        (1318, 650, 42, 36): "other",
+        (728, 162, 132, 148): "jelly",
+    }
+    assert [search.outcome for search in labels.searches.values()] == ["searched"]
+    assert (len(labels.sampled), labels.gelatinous) == (1, {"jelly": True})
+
+
 def test_packets():
     assert [row["count"] for row in count_rows(read_packets([FIRST / "deployment/received"]).packets)] == [1, 3, 2, 1]
 
@@ -119,6 +135,14 @@ def test_a_model_gives_the_same_scores(release):
     model = load_model(release / "cascade.json").model
     scores = model.scorer.score_regions(model.card, features, lambda *_: crops)
     assert (scores.target[0], scores.ensemble[0]) == pytest.approx((0.63219, 0.75000), abs=1e-4)
+
+
+def test_a_model_of_a_site_gives_the_same_count():
+    """To keep the file small, its networks are stand-ins that dismiss everything. So the animal is found as a patch."""
+    picture = picture_of(cv2.imread(str(SECOND / "site.jpg")))
+    rois, *_ = recognise(load_model(SECOND / "site.json").model, picture, ())
+    (counted,) = (roi for roi in rois if roi.verdict is Verdict.COUNTED)
+    assert (counted.box, counted.score) == ((152, 244, 28, 28), pytest.approx(0.748, abs=0.01))
 
 
 def test_a_log_without_measured_bodies_has_sizes_from_its_boxes_and_outlines():
