@@ -44,5 +44,5 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise Guard1Error(
             f"This needs {error.name}, which is not installed. "
-            f"Install guard1[{extra}]: in the checkout, run pip install '.[{extra}]'"
+            f"Install guard1[{extra}]: repeat your install command with that extra, as in pip install '.[{extra}]'"
         ) from error

@@ -1,4 +1,4 @@
-"""Make docs/images/detections.jpg: photographs side by side, with a box round each animal that the default model counts.
+"""Make docs/images/detections.jpg: photographs side by side, with a box round each animal that is counted.
 
 python scripts/detections_picture.py PHOTOGRAPH...
 """

@@ -117,8 +117,8 @@ class StaticScene:
                     # Fouling grows.
                     track.look = _packed(0.8 * look + 0.2 * match.look)
                 return track
-        look = _packed(look_of(moment.scene, box))
-        self._tracks.append(_Track(tuple(box.tolist()), look, 1, moment.frame_id, moment.time_s))
+        first_look = _packed(look_of(moment.scene, box))
+        self._tracks.append(_Track(tuple(box.tolist()), first_look, 1, moment.frame_id, moment.time_s))
         return self._tracks[-1]
 
     def _is_familiar(self, track: _Track) -> bool:

@@ -113,11 +113,14 @@ def check(config_path: Path, set_clock: bool) -> None:
 def plan(config_path: Path, bench: Path | None) -> None:
     """Forecast energy, storage and airtime. The exit status is 1 if the battery or the disk falls short of the end."""
     from guard1.config.schema import load_config
+    from guard1.logbook.schema import TRUTH_NAME
     from guard1.mission.bench.measured import read_bench_log
     from guard1.mission.plan import make_plan
 
     forecast = make_plan(load_config(config_path), time.time(), read_bench_log(bench) if bench else None)
     click.echo(forecast.text())
+    if bench and (bench / TRUTH_NAME).exists():
+        click.echo(f"{bench} is a simulation, so none of its figures was measured. Do not plan by them.", err=True)
     raise SystemExit(1 if forecast.falls_short else 0)
 
 

@@ -79,7 +79,7 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
     """
     with needs_extra("train"):
         from guard1.recognition.files import save_model
-        from guard1.training.describe import metrics_table
+        from guard1.training.describe import before_and_after, metrics_table
         from guard1.training.train import train
 
     if out is None:
@@ -94,7 +94,7 @@ def train(data: Path, method: str, out: Path | None, **options: Any) -> None:
     if METHODS[method].detector:
         checkpoint.unlink(missing_ok=True)
     if metrics:
-        click.echo(metrics_table({"before": start_metrics, "after": metrics} if start_metrics else {"": metrics}))
+        click.echo(before_and_after(start_metrics, metrics) if start_metrics else metrics_table({"": metrics}))
     click.echo(model.card.notes)
     click.echo(f"Model: {out}")
     if trained.is_no_better:

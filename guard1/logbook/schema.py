@@ -7,6 +7,8 @@ from guard1.records import FEATURE_NAMES
 DATABASE_NAME = "log.sqlite"
 CSV_NAME = "counts.csv"
 RECOVERY_NAME = "recovery.yaml"
+# Only a simulation writes this.
+TRUTH_NAME = "truth.csv"
 # Matches the frames that an instrument stores beside its log: images/DAY/HHMMSS-MARK.
 STORED_IMAGES = "images/????-??-??/??????-????????????*"
 

@@ -79,4 +79,5 @@ class SiteHead(Struct, frozen=True, kw_only=True, dict=True):
         if evidence.appearances.shape[1] != len(self.scaling.centre):
             raise ModelError("The model's last layer does not match what is measured. Train it again.")
         exemplars, weights = self._arrays
-        return np.hstack([evidence.seen, resemblances(self.scaling.apply(evidence.appearances), exemplars)]) @ weights
+        inputs = np.hstack([evidence.seen, resemblances(self.scaling.apply(evidence.appearances), exemplars)])
+        return np.asarray(inputs @ weights)

@@ -218,7 +218,7 @@ class Deployment:
         span = f"The frames run from {iso_time(time_s.iloc[0])} to {iso_time(time_s.iloc[-1])}."
         wet = self._is_in_water(time_s)
         if not wet.any():
-            raise InputError(f"No frame lies between in_water and out_of_water. {span}")
+            raise InputError(f"No frame lies between in_water and out_of_water. {span} Correct them in recovery.yaml.")
         left_out = NOT_AT_SEA.difference(self.recovery.include)
         wet &= ~frames["flags"].isin([text for text in frames["flags"].unique() if left_out.intersection(text.split())])
         if not wet.any():

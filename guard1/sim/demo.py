@@ -8,9 +8,9 @@ from guard1.analysis.annotate import annotate_frame
 from guard1.config.schema import load_config
 from guard1.logbook import queries
 from guard1.logbook.reader import read_log
-from guard1.logbook.schema import CSV_NAME, DATABASE_NAME
+from guard1.logbook.schema import CSV_NAME, DATABASE_NAME, TRUTH_NAME
 from guard1.sim.emulators.station import RECEIVED_NAME
-from guard1.sim.simulation import TRUTH_NAME, simulate
+from guard1.sim.simulation import simulate
 from guard1.tables import Table
 
 _CONFIG = Path(__file__).with_name("demo.yaml")

@@ -17,6 +17,7 @@ from guard1.config.schema import Config, instrument_parts
 from guard1.config.values import suggest
 from guard1.errors import InputError, LogError
 from guard1.files import without_syncs
+from guard1.logbook.schema import TRUTH_NAME
 from guard1.mission.count.counting import Analyse
 from guard1.mission.daemon import Outcome, run_until_halt
 from guard1.mission.status import Status, read_status
@@ -29,8 +30,6 @@ from guard1.sim.faults import FAULTS
 from guard1.sim.sea.scenes import Sea
 from guard1.telemetry.received import read_packets
 from guard1.telemetry.wording import so_many
-
-TRUTH_NAME = "truth.csv"
 
 # The instrument is switched on this long before a mission with a set start.
 _ON_DECK_S = 300

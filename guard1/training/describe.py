@@ -10,6 +10,7 @@ from guard1.recognition.model import Model
 from guard1.recognition.network import Cascade, Network
 from guard1.records import FEATURE_NAMES
 from guard1.training.gp.pool import occurrences, relevant_features
+from guard1.training.metrics import Metrics
 
 _TITLES = {
     "tpr": "True positive rate",
@@ -40,6 +41,14 @@ def metrics_table(columns: Mapping[str, Mapping[str, float | None]]) -> str:
     names = dict.fromkeys(name for metrics in columns.values() for name in metrics)
     rows = [[title(name), *(cell(metrics.get(name)) for metrics in columns.values())] for name in names]
     return table([["", *columns], *rows] if any(columns) else rows)
+
+
+def before_and_after(before: Metrics, after: Metrics) -> str:
+    """Two models may find different regions in frames. The rates that rest on those cannot be compared."""
+    negatives = {(each.get("true_negatives") or 0) + (each.get("false_positives") or 0) for each in (before, after)}
+    hidden = ("balanced_accuracy", "accuracy", "fpr", "true_negatives") if len(negatives) > 1 else ()
+    before, after = ({name: value for name, value in each.items() if name not in hidden} for each in (before, after))
+    return metrics_table({"before": before, "after": after})
 
 
 def describe(model: Model) -> str:

@@ -32,7 +32,8 @@ def opened(task: Task, lookout: Lookout, scenery: Scenery, items: Sequence[Pictu
     ]
     with_animals = [item for item in items if any(label in task.targets for label in labels_of(item))]
     work = partial(_animals_found, task, choices, scenery)
-    found = sum(task.each_picture(work, spread_sample(with_animals, _PICTURES)), np.zeros(len(choices)))
+    by_picture = list(task.each_picture(work, spread_sample(with_animals, _PICTURES)))
+    found = np.reshape(by_picture, (-1, len(choices))).sum(axis=0)
     return choices[int(np.argmax(found >= _NEARLY_ALL * found.max()))]
 
 

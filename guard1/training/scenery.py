@@ -29,9 +29,9 @@ def scenery_of(frames: Sequence[Grey]) -> Scenery:
     spreads = []
     for band in BANDS:
         first, *others = map(band._replace(shrink=band.shrink // USUAL_SHRINK).of, pyramids)
-        spread = np.quantile(np.abs(others - first), _USUAL_SHARE, axis=0).astype(np.float32)
+        changes = np.quantile(np.abs(others - first), _USUAL_SHARE, axis=0).astype(np.float32)
         # The camera sways, and a few frames give only a rough figure for each pixel.
-        spread = cv2.GaussianBlur(cv2.dilate(spread, np.ones((3, 3))), (0, 0), band.sigma_px)
+        spread = cv2.GaussianBlur(cv2.dilate(changes, np.ones((3, 3))), (0, 0), band.sigma_px)
         coarse = [side * USUAL_SHRINK // SPREAD_SHRINK for side in size]
         spreads.append(cv2.resize(spread, coarse, interpolation=cv2.INTER_AREA))
     return _packed(usual, np.vstack(spreads))

@@ -167,7 +167,7 @@ def _notes(task: Task, held: int, refit: bool) -> str:
     if not held:
         test = "There was too little to hold any out, so its error rates are not known."
     elif refit:
-        test = f"The rates are those of a trial without {held} of the {total} images or rows, on those {held}."
+        test = f"The rates are on {held} of the {total} images or rows, before it learnt from those too."
     else:
         test = f"The rates are on {held} of the {total} images or rows, which it never saw."
     return f"{origin}, with seed {task.options.seed}. {test}"

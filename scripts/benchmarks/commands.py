@@ -135,7 +135,7 @@ def measure(size: int, only: str) -> dict[str, tuple[float, float]]:
         for name in ("folder", "bench"):
             (place / f"{name}.yaml").write_text(f"data_folder: {name}\ncamera: {{driver: folder, folder: in}}\n")
         # A child's peak memory starts from its parent's, so this script leaves all imports of guard1 to its children.
-        cost(["-m", "scripts.benchmarks.command_inputs", str(place), str(size)], ROOT)
+        cost(["-m", "scripts.practice_data", str(place), "--size", str(size)], ROOT)
         for name, arguments in steps(size).items():
             if name == "simulate" or only in name:
                 costs[name] = cost(arguments, place)

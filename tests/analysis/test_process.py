@@ -19,6 +19,7 @@ from guard1.analysis.process import process
 from guard1.cli.main import main
 from guard1.errors import InputError, LogError
 from guard1.shore.deployment import open_deployment
+from guard1.sim.sea.photographs import Shot, encode_jpeg
 from tests.pictures import add_jelly, csv_rows, encoded, jelly_jpeg, water, write
 
 
@@ -239,6 +240,14 @@ def test_a_second_mooring_is_refused(tmp_path, minutes):
         with pytest.raises(InputError, match="Two cameras"):
             process(tmp_path / images, tmp_path / out)
     assert len(csv_rows(tmp_path / "out")) == 4
+
+
+@pytest.mark.parametrize("tag", ["{}1234567890", "1234567{}-1234-1234-1234-123456789012"], ids=["hash", "UUID"])
+def test_names_that_end_in_a_hash_are_of_one_camera(tmp_path, tag):
+    for minute in range(8):
+        path = write(tmp_path / f"in/{minute}-{tag.format('ab'[minute % 2])}.jpg", small(minute))
+        path.write_bytes(encode_jpeg(cv2.imread(str(path), 0), Shot(1_800_000_000 + 60 * minute, 0.01, 100, False)))
+    assert process(tmp_path / "in", tmp_path / "out", jobs=1).frames == 8
 
 
 def test_one_camera_may_come_in_parts_and_in_any_order(tmp_path):

@@ -26,6 +26,8 @@ from guard1.vision.header import MAX_PIXELS, BadImageError, Header, read_file_he
 # Where a clock starts again after it has lost its power.
 _RESET_DAYS = ("1970-01-01", "1980-01-01", "2000-01-01")
 _NUMBERED = re.compile(r"(.*\D|)(\d{1,18})\.\w+", re.DOTALL)
+# What differs between the names of one series: numbers, and a hash or a UUID at the end.
+_VARYING = re.compile(r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-)?[0-9a-f]{8,}(?=\.\w+$)|\d+", re.IGNORECASE)
 # A camera's counter goes from 9999 to 1. Files whose numbers are further apart than this need not follow each other.
 _COUNTER_TURN, _COUNTER_REACH = 9999, 100
 _CLOCK_SLACK_S = 60
@@ -61,7 +63,7 @@ def _series(source: Source, named: NamedTime | None) -> tuple[str, ...]:
     if source.logged:
         return ()
     folder, _, name = source.file.rpartition("/")
-    return folder, named.prefix if named else re.sub(r"\d+", "", name), Path(name).suffix.lower()
+    return folder, named.prefix if named else _VARYING.sub("", name), Path(name).suffix.lower()
 
 
 def _are_counters(names: list[NamedTime]) -> bool:

@@ -14,5 +14,5 @@ analysis:
   interval: 1 min              # how often the folder is looked at
 
 recognition:
-  model: cascade               # or colour or ensemble; model_file names one from `guard1 train`
+  model: cascade               # or ensemble; model_file names one from `guard1 train`
   # polarity: dark             # for animals that are darker than the water

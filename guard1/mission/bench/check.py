@@ -193,7 +193,7 @@ class SelfTest:
             self._instrument.camera.set_clock(self._time.now_s)
         self._shot = shot = take_trial(self._instrument, self._shooter, force_lamp=True)
         if not (shot and self._instrument.camera_settings.commanded):
-            return Grade.OK, f"{shot.waiting} images are waiting" if shot else "no image is waiting"
+            return Grade.OK, f"images waiting: {shot.waiting}" if shot else "no image is waiting"
         if cause := self._faults.causes.get(Fault.FOCUS):
             return Grade.FAIL, cause
         if shot.waiting:

@@ -49,7 +49,9 @@ function showEstimate({ unit, value, low, high, moreCrops, widthAfterCrops, more
   const gains = [[moreCrops, "more crop", widthAfterCrops], [moreFrames, "more frame", widthAfterFrames]]
     .filter(([number]) => number)
     .map(([number, noun, width]) => `${counted(number, noun)} would make that about ${margin(width)}.`);
-  write("gain", [...gains, ...(bestTab ? [] : ["More review would gain little, so you can stop."])].join(" "));
+  const rest = unit === "per_m3" ? "counting noise, and any doubt in the calibration" : "counting noise";
+  const advice = bestTab ? [] : [`More review would gain little, so you can stop. The rest is ${rest}.`];
+  write("gain", [...gains, ...advice].join(" "));
 }
 
 // The button leads to the best tab from any other.

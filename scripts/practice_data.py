@@ -1,10 +1,10 @@
-"""Draws the inputs of commands.py: crops, boxed frames, a clip and chessboards.
+"""Draws crops, boxed frames, a clip and chessboards, for the method developer's guide and the benchmark of commands.
 
-python -m scripts.benchmarks.command_inputs FOLDER SIZE
+python -m scripts.practice_data FOLDER [--size 1]
 """
 
+import argparse
 import json
-import sys
 from pathlib import Path
 
 import cv2
@@ -33,7 +33,7 @@ def draw_crops(folder, count):
 
 def draw_frames(folder, clip, count):
     """Each frame is a still with COCO boxes, and a second of the clip."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     sea, images, boxes = Sea(SEED), [], []
     film = cv2.VideoWriter(str(clip), cv2.VideoWriter.fourcc(*"mp4v"), FRAMES_A_SECOND, (640, 480))
     for number in range(count):
@@ -49,7 +49,12 @@ def draw_frames(folder, clip, count):
 
 
 if __name__ == "__main__":
-    place, size = Path(sys.argv[1]), int(sys.argv[2])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--size", type=int, default=1, help="how many times the usual amount")
+    options = parser.parse_args()
+    place, size = options.folder, options.size
     draw_crops(place / "crops", CROPS * size)
     draw_frames(place / "boxed", place / "clip.mp4", FRAMES * size)
     write_boards(place / "boards", 54, flat_port=True, seed=SEED, count=BOARDS * size)
+    print(place)
