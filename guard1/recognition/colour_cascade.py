@@ -23,6 +23,9 @@ from guard1.vision.view import View
 _CROWD_ANIMALS, _CROWD_SHARE = 8, 0.4
 # A patch that shares this much with a counted body is a piece of it.
 _PIECE = 0.1
+# A real swarm hides and overexposes its members more than the drawn ones did on which the formulas were evolved. So
+# each member beyond a small swarm adds this to the log odds. Above the limit, plain clutter would be counted too.
+_SMALL_SWARM, _SWARM_CREDIT, _MOST_SWARM_CREDIT = 3, 0.3, 2.2
 
 
 class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
@@ -41,7 +44,7 @@ class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
         candidates = find_candidates(view.pyramid, card.vision, masks)
         sightings = sight(self.lookout, view.pyramid, candidates.boxes)
         votes = self.votes(sightings)
-        boxes, logits = self._judge(view.pyramid, sightings, self.beliefs(votes))
+        boxes, logits = self._judge(view.pyramid, sightings, self.beliefs(sightings, votes))
         scores = scores_of(softmax(logits), card, votes)
         is_counted, is_body = scores.target > card.threshold, np.arange(len(boxes)) < len(votes)
         kept = is_body | ~(nesting(boxes, boxes[is_counted & is_body]) > _PIECE).any(axis=1)
@@ -59,8 +62,11 @@ class ColourCascade(Scorer, frozen=True, kw_only=True, tag="colour-cascade"):
         terminals = sightings.terminals[:, [TERMINALS.index(name) for name in self.ensemble.inputs]]
         return self.ensemble.score(terminals) if len(terminals) else np.empty(0)
 
-    def beliefs(self, votes: Floats) -> Floats:
-        return np.asarray((2 * votes - 1) * self.unanimous_belief)
+    def beliefs(self, sightings: Sightings, votes: Floats) -> Floats:
+        """The log odds that each body is a jelly."""
+        members = sightings.terminals[:, TERMINALS.index("swarm")]
+        credit = (_SWARM_CREDIT * (members - _SMALL_SWARM)).clip(0, _MOST_SWARM_CREDIT)
+        return np.asarray((2 * votes - 1) * self.unanimous_belief + credit)
 
     def _judge(self, pyramid: Pyramid, sightings: Sightings, beliefs: Floats) -> tuple[Boxes, Floats]:
         """The bodies and then any patches, and their logits for each label."""

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 
 from guard1.config.vision import ANY_LIGHT
-from guard1.recognition.bodies import SWARM_PEERS
 from guard1.recognition.card import Card
 from guard1.recognition.colour_cascade import ColourCascade
 from guard1.recognition.examiner import ONE
@@ -44,8 +43,6 @@ MEMBERS = 151
 FALSE_COST = 0.7
 # A photograph is worth this many drawn scenes.
 REAL_WORTH = 3
-# Real swarms hide and overexpose their members more than drawn ones do. So each further member adds to the log odds.
-SWARM_CREDIT, MOST_SWARM_CREDIT = 0.25, 3.0
 GLANCE_FLOOR, BODY_FLOOR = -1.5, -0.75
 _ROWS = 60_000
 _MIXED_SHARE = 0.15
@@ -104,8 +101,7 @@ def with_verdict(lookout: Lookout, rows: np.ndarray) -> Model:
     smooth.fit(np.delete(scaled(terminals), opinion, axis=1), is_jelly)
     # Real pictures bring mixtures that the scenes lack.
     mixed = np.where(rng.random(terminals.shape) < _MIXED_SHARE, rng.permutation(terminals), terminals)
-    credit = (SWARM_CREDIT * (mixed[:, TERMINALS.index("swarm")] - SWARM_PEERS)).clip(0, MOST_SWARM_CREDIT)
-    labels = smooth.decision_function(np.delete(scaled(mixed), opinion, axis=1)) + mixed[:, opinion] + credit > 0
+    labels = smooth.decision_function(np.delete(scaled(mixed), opinion, axis=1)) + mixed[:, opinion] > 0
     ensemble = fit_ensemble(
         mixed,
         labels,

@@ -5,6 +5,7 @@ import pytest
 from guard1.config.recognition import MaskedRegion
 from guard1.recognition.files import load_model
 from guard1.recognition.recognise import recognise
+from guard1.recognition.sightings import TERMINALS, Sightings
 from guard1.records import Verdict
 from tests.pictures import add_jelly, grey, picture_of, water
 
@@ -63,3 +64,11 @@ def test_a_swarm_is_crowded_once_its_animals_all_but_touch(step_px, crowded):
         add_jelly(frame, 110 + step_px * (number % 5), 90 + step_px * (number // 5), 50, angle_deg=50 * number)
     assert recognise(MODEL, picture_of(grey(frame))).crowded == crowded
     assert 15 <= len(counted(grey(frame))) <= 20
+
+
+@pytest.mark.parametrize(("members", "is_counted"), [(0, [False, False]), (3, [False, False]), (30, [True, False])])
+def test_a_dense_swarm_carries_a_doubtful_body_but_not_a_hopeless_one(members, is_counted):
+    terminals = np.zeros((2, len(TERMINALS)))
+    terminals[:, TERMINALS.index("swarm")] = members
+    sightings = Sightings(np.zeros((2, 4)), terminals, np.zeros((2, 0)), unfinished=False)
+    assert (MODEL.scorer.beliefs(sightings, np.array([0.35, 0.17])) > 0).tolist() == is_counted

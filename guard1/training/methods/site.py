@@ -102,7 +102,8 @@ def _examples(
 ) -> _Examples | None:
     view = view_of(picture, task.vision)
     sightings = sight(cascade.lookout, view.pyramid, find_candidates(view.pyramid, task.vision).boxes)
-    if not (evidence := gather_evidence(view.pyramid, scenery, sightings, cascade.beliefs(cascade.votes(sightings)))):
+    verdicts = cascade.beliefs(sightings, cascade.votes(sightings))
+    if not (evidence := gather_evidence(view.pyramid, scenery, sightings, verdicts)):
         return None
     boxes = view.to_original(evidence.boxes)
     owners = owners_of(boxes, item)
