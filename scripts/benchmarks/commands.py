@@ -3,7 +3,8 @@
     python scripts/benchmarks/commands.py [--only WORD]
 
 The inputs are simulated, with seeds that nothing was tuned to, so it needs no data. Each line is a fresh process on one
-core, start-up included. A growth above 10 is a fault. Linux only.
+core, start-up included. A growth above 10 is a fault. Python must be allowed to keep its compiled bytecode, as it is
+after an installation by pip. Linux only.
 """
 
 import argparse
