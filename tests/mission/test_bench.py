@@ -89,6 +89,14 @@ def test_plan_takes_what_the_instrument_measured_and_names_the_guesses(tmp_path)
     assert ("power.board_halted_w" in guessed, "power.lamp_w" in guessed) == (True, False)
 
 
+def test_plan_says_when_its_bench_is_a_simulation(tmp_path):
+    folder = Rig(tmp_path).run(1.1).folder
+    arguments = ["plan", str(EXAMPLES / "mooring.yaml"), "--bench", str(folder)]
+    assert "simulation" not in CliRunner().invoke(main, arguments).stderr
+    (folder / "truth.csv").touch()
+    assert "is a simulation" in CliRunner().invoke(main, arguments).stderr
+
+
 def test_the_boot_is_timed_from_the_alarm_since_the_uptime_misses_the_boot_loader(tmp_path):
     rig = Rig(tmp_path, timer={"driver": "rtc"})
     power_off = rig.board.power_off
