@@ -35,6 +35,9 @@ class Evidence(NamedTuple):
     seen: Floats
     appearances: Floats
 
+    def only(self, rows: Floats) -> "Evidence":
+        return Evidence(*(column[rows] for column in self))
+
 
 def gather_evidence(pyramid: Pyramid, scenery: Scenery, sightings: Sightings, verdicts: Floats) -> Evidence | None:
     """`verdicts` are the formulas' log odds for the bodies. None if there is nothing to judge."""

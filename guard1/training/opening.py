@@ -43,11 +43,10 @@ def _animals_found(task: Task, choices: list[Lookout], scenery: Scenery, item: P
     regions, patches = find_candidates(view.pyramid, task.vision).boxes, find_patches(scenery.departures(view.pyramid))
     found: list[int] = []
     for lookout in choices:
-        if is_animal.sum() in found:
-            found.append(found[-1])
-        else:
-            owners = owners_of(
-                view.to_original(np.vstack([sight(lookout, view.pyramid, regions).bodies, patches])), item
-            )
-            found.append(int(is_animal[np.unique(owners[owners >= 0])].sum()))
-    return found
+        boxes = np.vstack([sight(lookout, view.pyramid, regions).bodies, patches])
+        owners = owners_of(view.to_original(boxes), item)
+        found.append(int(is_animal[np.unique(owners[owners >= 0])].sum()))
+        if found[-1] == is_animal.sum():
+            break
+    # Once all are found, the choices that are more open need not be tried.
+    return found + found[-1:] * (len(choices) - len(found))

@@ -76,8 +76,8 @@ def adapt(task: Task, start: Model, cascade: ColourCascade) -> Model:
     groups = [group for part in parts for group in part.groups]
     folds = fold_numbers(is_target[classes].tolist(), groups, _FOLDS, task.options.seed)
     for held in (folds == fold for fold in np.unique(folds)):
-        head = fit(_only(evidence, ~held), classes[~held]) if not held.all() else fit(evidence, classes)
-        scores[held] = softmax(head.logits(_only(evidence, held))) @ is_target
+        head = fit(evidence.only(~held), classes[~held]) if not held.all() else fit(evidence, classes)
+        scores[held] = softmax(head.logits(evidence.only(held))) @ is_target
     animals = sum(label in task.targets for item in items for label in labels_of(item))
     threshold = _threshold(scores, is_target[classes], animals)
     scorer = replace(cascade, site=fit(evidence, classes))
@@ -114,11 +114,7 @@ def _examples(
         owners[on_animal & (owners == UNMARKED) & (evidence.seen[:, IS_PATCH] == 1)] = UNKNOWN
     known = owners != UNKNOWN
     labels = mark_labels(item, task.targets)[owners[known]]
-    return _Examples(_only(evidence, known), labels, np.full(len(labels), item.group, object))
-
-
-def _only(evidence: Evidence, rows: Floats) -> Evidence:
-    return Evidence(*(column[rows] for column in evidence))
+    return _Examples(evidence.only(known), labels, np.full(len(labels), item.group, object))
 
 
 def _first_head(
